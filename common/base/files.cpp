@@ -1,0 +1,85 @@
+#include "common/base/files.hpp"
+
+#include <fcntl.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+
+#include "common/base/crypto.hpp"
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+
+namespace clpool {
+namespace {
+
+[[noreturn]] void fail_file(std::string_view verb, const std::filesystem::path& path) {
+  fail_errno(fmt::format("cannot {} {}", verb, printable(path.string())));
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) fail_file("read", path);
+  std::string bytes;
+  std::array<char, 1 << 16> block;
+  while (const auto count = ::read(file.get(), block.data(), block.size())) {
+    if (count < 0) fail_file("read", path);
+    bytes.append(block.data(), static_cast<std::size_t>(count));
+    if (bytes.size() > limit) {
+      fail(ErrorKind::limit, "{} is larger than the limit of {}", printable(path.string()), format_bytes(limit));
+    }
+  }
+  return bytes;
+}
+
+AtomicFile::AtomicFile(std::filesystem::path path, mode_t mode) : path_(std::move(path)) {
+  const auto folder = std::filesystem::absolute(path_).parent_path();
+  temporary_ = folder / (".clpool-" + hex(random_bytes(8)));
+  fd_ = Fd(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
+  if (!fd_ && errno == EOPNOTSUPP) {
+    fd_ = Fd(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode));
+    named_ = static_cast<bool>(fd_);
+  }
+  if (!fd_) fail_file("write", path_);
+}
+
+AtomicFile::~AtomicFile() {
+  if (named_) ::unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const auto count = ::write(fd_.get(), bytes.data(), bytes.size());
+    if (count < 0) fail_file("write", path_);
+    bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
+
+void AtomicFile::sync() {
+  if (::fsync(fd_.get()) != 0) fail_file("write", path_);
+}
+
+void AtomicFile::name_temporary() {
+  if (named_) return;
+  const auto open_file = fmt::format("/proc/self/fd/{}", fd_.get());
+  if (::linkat(AT_FDCWD, open_file.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0)
+    fail_file("write", path_);
+  named_ = true;
+}
+
+void AtomicFile::commit() {
+  name_temporary();
+  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_file("write", path_);
+  named_ = false;
+}
+
+bool AtomicFile::commit_new() {
+  name_temporary();
+  if (::link(temporary_.c_str(), path_.c_str()) == 0) return true;
+  if (errno != EEXIST) fail_file("write", path_);
+  return false;
+}
+
+}  // namespace clpool

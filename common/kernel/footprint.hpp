@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "common/kernel/grid.hpp"
+
+namespace clpool {
+namespace wire {
+class Kernel;
+}
+
+/// One argument of a dispatch, as far as the footprint depends on it.
+struct BoundArgument {
+  std::string_view value;    ///< The bytes of a value.
+  std::uint64_t buffer = 0;  ///< Equal ids are one buffer. 0 for a value, local memory or null.
+  std::uint64_t offset = 0;  ///< In bytes.
+  std::uint64_t length = 0;  ///< Bytes of the range, or of local memory.
+};
+
+/// What a dispatch does to the range that one parameter is bound to.
+struct RangeEffect {
+  bool needs_old_bytes = true;  ///< False if the dispatch writes every byte and, aliases included, reads none.
+  bool may_write = true;
+};
+
+/// True if no access of the dispatch can be out of bounds or misaligned, so that it may run without checks.
+bool proved_in_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments);
+
+/// One for each parameter.
+std::vector<RangeEffect> range_effects(const wire::Kernel& kernel, const GridShape& grid,
+                                       std::span<const BoundArgument> arguments);
+
+}  // namespace clpool

@@ -1,0 +1,60 @@
+#include "common/transport/frame.hpp"
+
+#include <google/protobuf/message_lite.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <bit>
+#include <cerrno>
+#include <string>
+
+#include "common/base/fail.hpp"
+
+namespace clpool {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "headers and buffers travel as they lie in memory");
+
+constexpr std::uint32_t max_local_message = 256U << 20U;
+
+template <class Step>
+void move_all(int fd, short events, std::size_t size, Deadline deadline, Step step) {
+  for (std::size_t done = 0; done < size;) {
+    const auto count = step(done);
+    if (count > 0) {
+      done += static_cast<std::size_t>(count);
+    } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+      fail(ErrorKind::lost, "the process has ended");
+    } else if (!wait_for(fd, events, deadline)) {
+      fail(ErrorKind::lost, "the process did not answer in time");
+    }
+  }
+}
+
+void receive_all(int fd, char* bytes, std::size_t size, Deadline deadline) {
+  move_all(fd, POLLIN, size, deadline,
+           [&](std::size_t done) { return ::recv(fd, bytes + done, size - done, MSG_DONTWAIT); });
+}
+
+}  // namespace
+
+void send_message(int fd, const google::protobuf::MessageLite& message, Deadline deadline) {
+  const FrameHeader header{static_cast<std::uint32_t>(message.ByteSizeLong())};
+  std::string frame(reinterpret_cast<const char*>(&header), sizeof header);
+  message.AppendToString(&frame);
+  move_all(fd, POLLOUT, frame.size(), deadline, [&](std::size_t done) {
+    return ::send(fd, frame.data() + done, frame.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
+  });
+}
+
+void receive_message(int fd, google::protobuf::MessageLite& message, Deadline deadline) {
+  FrameHeader header;
+  receive_all(fd, reinterpret_cast<char*>(&header), sizeof header, deadline);
+  if (header.message_size > max_local_message)
+    fail(ErrorKind::protocol, "a message of {} bytes is too large", header.message_size);
+  std::string bytes(header.message_size, '\0');
+  receive_all(fd, bytes.data(), bytes.size(), deadline);
+  if (!message.ParseFromString(bytes)) fail(ErrorKind::protocol, "a malformed {} message", message.GetTypeName());
+}
+
+}  // namespace clpool

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "coordinator/cli/command.hpp"
+
+namespace clpool::cli {
+
+/// Every subcommand, in the order that --help lists them.
+void add_commands(Command& root);
+
+}  // namespace clpool::cli

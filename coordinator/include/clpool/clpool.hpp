@@ -1,0 +1,7 @@
+#pragma once
+
+// Everything but the Asio adapter, which is in <clpool/asio.hpp>.
+
+#include <clpool/error.hpp>
+#include <clpool/pool.hpp>
+#include <clpool/session.hpp>

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace clpool {
+
+enum class DeviceKind { other, cpu, gpu };
+
+struct Device {
+  std::string node;
+  std::uint32_t index = 0;  ///< Its place among the node's devices.
+  std::string name;
+  std::string vendor;
+  std::string driver_version;
+  DeviceKind kind = DeviceKind::other;
+  std::vector<std::string> extensions;
+  bool fp64 = false;
+  bool fp16 = false;
+  bool strict_floats = false;
+
+  std::uint32_t compute_units = 0;
+  std::uint64_t memory = 0;
+  std::uint64_t max_allocation = 0;
+  std::uint64_t local_memory = 0;
+  std::uint64_t constant_memory = 0;
+  std::uint64_t max_group_items = 0;
+  std::array<std::uint64_t, 3> max_group_size{};
+
+  /// The bytes that the device's own driver gives for each clGetDeviceInfo query.
+  std::map<std::uint32_t, std::string> properties;
+};
+
+}  // namespace clpool

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <clpool/device.hpp>
+#include <clpool/session.hpp>
+#include <clpool/source.hpp>
+#include <clpool/types.hpp>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace clpool {
+
+/// A kernel by its allowlisted name, or by its source.
+struct KernelRef {
+  std::string name;  ///< May be empty if there is a source.
+  std::optional<Source> source;
+};
+
+/// What a job asks of a device.
+struct Needs {
+  std::vector<KernelRef> kernels;
+  std::string on;  ///< "NODE" or "NODE:DEVICE"; any if empty.
+  std::uint64_t memory = 0;
+  bool strict_floats = false;
+};
+
+/// A member of the pool, as it answered just now.
+struct Node {
+  std::string name;
+  std::vector<std::string> roles;
+  bool is_self = false;
+  bool online = false;
+  std::string address;
+  std::string problem;  ///< Why a worker is not online.
+  std::vector<Device> devices;
+};
+
+/// This node's view of its pool. Copies share it, and any thread may call it.
+class Pool {
+ public:
+  /// The pool that this node has joined. Throws `no_pool` if there is none. An empty `home` means $CLPOOL_HOME or the
+  /// usual folders.
+  static Pool open(const std::filesystem::path& home = {});
+  /// This machine's own devices, behind a private daemon that allows the shipped kernels and `sources`. Its one node is
+  /// named "local".
+  static Pool local(const std::vector<Source>& sources = {});
+
+  std::vector<Node> nodes() const;
+  /// The devices that fit, best first. Throws if there is none, giving the reason for each.
+  std::vector<Device> devices(const Needs& needs = {}) const;
+
+  Session connect(const Device& device) const;
+  /// A session on the best device that fits.
+  Session connect(const Needs& needs = {}) const;
+
+  struct State;
+
+ private:
+  explicit Pool(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace clpool

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <clpool/buffer.hpp>
+#include <clpool/device.hpp>
+#include <clpool/future.hpp>
+#include <clpool/kernel.hpp>
+#include <clpool/list.hpp>
+#include <clpool/source.hpp>
+#include <memory>
+#include <ranges>
+#include <string>
+
+namespace clpool {
+namespace client {
+class SessionState;
+}
+
+/// Lists on one queue run in the order of their submission. Any thread may call it.
+class Queue {
+ public:
+  /// Takes the list's commands and leaves it empty, ready for more. Waits only if much work is already queued.
+  Future submit(List& list) const;
+  Future submit(List&& list) const { return submit(list); }
+  /// After a failure, later lists on its queue fail with `poisoned`, and so do lists that use a buffer that it may have
+  /// written. This ends that, for the lists submitted from now on.
+  void acknowledge() const;
+
+ private:
+  friend class Session;
+  Queue(std::shared_ptr<client::SessionState> state, std::uint32_t id) : state_(std::move(state)), id_(id) {}
+  std::shared_ptr<client::SessionState> state_;
+  std::uint32_t id_;
+};
+
+/// Bytes of buffer contents that have crossed the network.
+struct Traffic {
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+};
+
+/// A connection to one device, with the buffers and kernels on it. Copies share it, and any thread may call it. It
+/// closes with the last copy and the last of its queues, abandoning what has not ended.
+class Session {
+ public:
+  explicit Session(std::shared_ptr<client::SessionState> state) : state_(std::move(state)) {}
+
+  const Device& device() const;
+
+  /// The one allowed kernel of that name.
+  Kernel kernel(const std::string& name) const;
+  /// The name may be empty if the source has one kernel.
+  Kernel kernel(const Source& source, const std::string& name = {}) const;
+  Program program(const Source& source) const;
+
+  /// Zeros. Nothing is sent until the next submit.
+  RawBuffer raw_buffer(std::uint64_t bytes, const BufferOptions& options = {}) const;
+  template <class T>
+  Buffer<T> buffer(std::uint64_t count, const BufferOptions& options = {}) const {
+    return Buffer<T>(raw_buffer(byte_size(count, sizeof(T)), options));
+  }
+  /// A buffer that holds a copy of `values`. Waits until it does.
+  template <std::ranges::contiguous_range Values, class T = std::ranges::range_value_t<Values>>
+  Buffer<T> upload(const Values& values, const BufferOptions& options = {}) const {
+    auto made = buffer<T>(std::ranges::size(values), options);
+    submit(list().write(made, std::span<const T>(values))).get();
+    return made;
+  }
+
+  List list() const;
+  Recording recording() const;
+  Event event() const;
+
+  /// The queue that `submit` uses.
+  Queue queue() const { return {state_, 1}; }
+  Queue new_queue() const;
+  Future submit(List& list) const { return queue().submit(list); }
+  Future submit(List&& list) const { return submit(list); }
+
+  Traffic traffic() const;
+
+ private:
+  static std::uint64_t byte_size(std::uint64_t count, std::uint64_t element_size);
+  std::shared_ptr<client::SessionState> state_;
+};
+
+}  // namespace clpool

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <clpool/source.hpp>
+
+#include "proto/kernel.pb.h"
+
+namespace clpool {
+
+struct Source::State {
+  wire::Source bundle;
+  std::string digest;
+  std::string allow_hint;  ///< What would follow `clpool allow`.
+};
+
+}  // namespace clpool

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/transport/tls.hpp"
+#include "proto/hello.pb.h"
+#include "worker/allowlist/program_source.hpp"
+
+namespace clpool {
+
+/// A member that the listener has authenticated, and that may submit.
+struct Peer {
+  std::string key;
+  std::string name;
+};
+
+/// What the owner lets each peer use.
+struct PeerLimits {
+  std::chrono::milliseconds max_timeout = std::chrono::hours(1);
+  double memory_share = 0.9;  ///< Of each device.
+  std::uint32_t sessions = 128;
+  std::chrono::seconds executor_idle = std::chrono::seconds(60);
+};
+
+struct SessionSummary {
+  std::string peer_name;
+  std::uint32_t device = 0;
+  std::uint64_t memory = 0;
+  bool busy = false;
+};
+
+/// Runs every session and lane, each on a thread of its own. Safe to call from any thread, and no call waits.
+class SessionHost {
+ public:
+  SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits);
+  /// Ends every session.
+  ~SessionHost();
+
+  /// Takes over a connection whose Hello asks for a session or a lane. Completes `welcome`, or puts a refusal in it,
+  /// and sends it.
+  void adopt(TlsStream stream, const Peer& peer, const wire::Hello& hello, wire::Welcome welcome);
+  /// Ends the sessions of the peers that `unwanted` picks, telling them why.
+  void end_sessions(const std::function<bool(const Peer&)>& unwanted, const std::string& reason);
+  std::vector<SessionSummary> sessions() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace clpool

@@ -1,0 +1,8 @@
+# What the daemon links: neither Clang nor OpenCL. Those stay in the two programs below.
+clpool_sources(sources allowlist supervisor)
+add_library(clpool_worker STATIC ${sources})
+clpool_expose(clpool_worker worker)
+target_link_libraries(clpool_worker PUBLIC clpool_common spdlog::spdlog)
+
+add_subdirectory(compiler)
+add_subdirectory(executor)

@@ -1,0 +1,46 @@
+#pragma once
+
+// What the kernel compiler and the executor agree on.
+//
+// A rewritten kernel keeps its name and its parameters, and takes two more:
+//   global FaultRecord* fault
+//   a struct of ulongs, by value: a LaunchHeader, then a PointerWindow for each pointer parameter in order.
+// A global or constant parameter is given its whole buffer, or null; the kernel adds the window's offset itself.
+// The executor launches whole groups with a global offset of zero. Items outside the piece return at once.
+
+#include <array>
+#include <cstdint>
+
+namespace clpool {
+
+/// Build options that choose among the variants in one rewritten source.
+inline constexpr const char* option_proved = " -DCLPOOL_PROVED";  ///< Without the checks that a footprint proof covers.
+inline constexpr const char* option_strict = " -DCLPOOL_STRICT -cl-fp32-correctly-rounded-divide-sqrt";
+
+struct LaunchHeader {
+  std::array<std::uint64_t, 3> global_size;    ///< Of the whole grid.
+  std::array<std::uint64_t, 3> global_offset;  ///< Of the whole grid.
+  std::array<std::uint64_t, 3> group_count;    ///< Of the whole grid, a ragged last group included.
+  std::array<std::uint64_t, 3> first_group;    ///< Where this launch starts in the whole grid.
+  std::array<std::uint64_t, 3> first_id;       ///< get_global_id of this launch's first item.
+  std::array<std::uint64_t, 3> items;          ///< How many of this launch's items run.
+  std::uint64_t dispatch;                      ///< Copied into a fault record.
+};
+
+struct PointerWindow {
+  std::uint64_t offset;  ///< In bytes. 0 for local memory.
+  std::uint64_t length;  ///< In bytes. 0 for null.
+};
+
+/// Starts as zeros. The first item to leave its bounds claims it with an atomic, and fills it in.
+struct FaultRecord {
+  std::uint32_t claimed;
+  std::uint32_t site;    ///< An index into CompiledProgram.sites.
+  std::uint32_t object;  ///< An index into CompiledProgram.objects.
+  std::uint32_t is_write;
+  std::uint64_t dispatch;
+  std::int64_t index;  ///< In elements of the object.
+  std::uint64_t size;  ///< In elements of the object.
+};
+
+}  // namespace clpool

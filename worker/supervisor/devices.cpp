@@ -1,0 +1,61 @@
+#include "worker/supervisor/devices.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/base/fail.hpp"
+#include "common/base/process.hpp"
+#include "common/base/text.hpp"
+#include "common/transport/frame.hpp"
+
+namespace clpool {
+namespace {
+
+bool fits(const wire::Device& device, std::size_t place, const std::string& choice) {
+  if (choice == "all") return true;
+  if (choice == "gpu") return device.kind() == wire::Device::GPU;
+  if (choice == "cpu") return device.kind() == wire::Device::CPU;
+  if (choice.size() <= 2 && choice.find_first_not_of("0123456789") == std::string::npos)
+    return choice == std::to_string(place);
+  return ::strcasestr(device.name().c_str(), choice.c_str()) != nullptr;
+}
+
+}  // namespace
+
+std::vector<wire::Device> find_devices() {
+  Process executor(helper_program("clpool-executor"), {.arguments = {"--list"}});
+  wire::DeviceList list;
+  try {
+    receive_message(executor.channel(), list, Clock::now() + std::chrono::seconds(60));
+  } catch (const Error&) {
+    fail(ErrorKind::device, "listing the OpenCL devices failed ({}); `clinfo` shows whether the drivers work",
+         executor.end());
+  }
+  return {list.devices().begin(), list.devices().end()};
+}
+
+std::vector<wire::Device> choose_devices(std::vector<wire::Device> found, std::span<const std::string> choices) {
+  std::vector<bool> picked(found.size());
+  for (const auto& choice : choices) {
+    bool any = choice == "all";
+    std::string present;
+    for (std::size_t place = 0; place < found.size(); ++place) {
+      if (fits(found[place], place, choice)) any = picked[place] = true;
+      present += fmt::format("\n  {}: {}", place, printable(found[place].name()));
+    }
+    if (!any)
+      fail(ErrorKind::bad_input, "no device fits \"{}\"; this machine has:{}", printable(choice),
+           found.empty() ? " none" : present);
+  }
+  std::vector<wire::Device> chosen;
+  for (std::size_t place = 0; place < found.size(); ++place) {
+    if (!picked[place]) continue;
+    found[place].set_index(static_cast<std::uint32_t>(chosen.size()));
+    chosen.push_back(std::move(found[place]));
+  }
+  return chosen;
+}
+
+}  // namespace clpool

@@ -1,0 +1,184 @@
+#include "common/kernel/source.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "common/base/crypto.hpp"
+#include "common/base/fail.hpp"
+#include "common/base/files.hpp"
+#include "common/base/text.hpp"
+#include "common/kernel/source_scan.hpp"
+
+namespace clpool {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string normal_source_text(std::string_view text, const fs::path& path) {
+  if (text.find('\0') != std::string_view::npos)
+    fail(ErrorKind::bad_input, "{} is UTF-16 or not text at all; save it as UTF-8", printable(path.string()));
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::string normal;
+  normal.reserve(text.size());
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) != "\r\n") normal += text[i] == '\r' ? '\n' : text[i];
+  }
+  return normal;
+}
+
+/// PyOpenCL ends what it builds with a constant of a random name, which nothing uses.
+std::string_view without_cache_defeat(std::string_view text) {
+  constexpr std::string_view opening = "\n\n__constant int pyopencl_defeat_cache_";
+  const auto start = text.rfind(opening);
+  if (start == std::string_view::npos) return text;
+  const auto end = text.find_first_not_of("0123456789abcdef", start + opening.size());
+  return end != std::string_view::npos && text.substr(end) == " = 0;" ? text.substr(0, start) : text;
+}
+
+void require_source_limits(std::size_t bytes, int files) {
+  if (bytes > max_source_bytes || files > max_source_files) {
+    fail(ErrorKind::limit, "a kernel source with its includes may have at most {} in {} files",
+         format_bytes(max_source_bytes), max_source_files);
+  }
+}
+
+class Bundler {
+ public:
+  explicit Bundler(const BuildOptions& options) : folders_(options.include_folders) {
+    for (const auto& word : options.words) {
+      source_.add_options(word);
+      const auto equals = word.find('=');
+      if (word.starts_with("-D")) macros_[word.substr(2, equals - 2)].insert(word.substr(equals + 1));
+    }
+  }
+
+  wire::Source finish(std::string_view text, const fs::path& path) && {
+    source_.set_name(path.filename().string());
+    add(without_cache_defeat(text), path);
+    check_source(source_);
+    return std::move(source_);
+  }
+
+ private:
+  static fs::path identity(const fs::path& path) {
+    std::error_code unresolved;
+    auto resolved = fs::canonical(path, unresolved);
+    return unresolved ? path : resolved;
+  }
+
+  std::uint32_t add(std::string_view text, const fs::path& path) {
+    const auto index = static_cast<std::uint32_t>(source_.files_size());
+    indices_[identity(path)] = index;
+    auto& file = *source_.add_files();
+    file.set_text(normal_source_text(text, path));
+    require_source_limits(bytes_ += file.text().size(), source_.files_size());
+
+    std::set<std::string> followed;
+    std::map<std::string, std::uint32_t> listed;
+    for (const auto& directive : scan_includes(file.text())) {
+      if (directive.kind == IncludeDirective::Kind::define) {
+        if (macros_[directive.macro].insert(directive.operand).second) followed.clear();
+        continue;
+      }
+      for (const auto& header : headers_named_by(directive.operand, followed)) {
+        const auto spelling = header.substr(1, header.size() - 2);
+        const auto found = locate(spelling, header[0] == '"' ? std::optional(path.parent_path()) : std::nullopt);
+        if (!found) continue;
+        const auto known = indices_.find(identity(*found));
+        const auto target = known != indices_.end() ? known->second : add(read_file(*found, max_source_bytes), *found);
+        if (listed.try_emplace(spelling, target).first->second != target) {
+          fail(ErrorKind::bad_input, "in {}, \"{}\" and <{}> are different files; rename one", printable(path.string()),
+               printable(spelling), printable(spelling));
+        }
+      }
+    }
+    for (const auto& [spelling, target] : listed) {
+      auto& include = *file.add_includes();
+      include.set_spelling(spelling);
+      include.set_file(target);
+    }
+    return index;
+  }
+
+  /// The operand itself if it is a header's name, and otherwise every one that the macro has been given so far.
+  std::vector<std::string> headers_named_by(const std::string& operand, std::set<std::string>& followed) {
+    constexpr std::size_t max_steps = 200'000;
+    std::vector<std::string> headers;
+    for (std::vector pending{operand}; !pending.empty();) {
+      if (++steps_ > max_steps) fail(ErrorKind::limit, "a kernel source may name at most {} includes", max_steps);
+      const auto next = std::move(pending.back());
+      pending.pop_back();
+      if (!followed.insert(next).second) continue;
+      if (next.size() > 2 && (next[0] == '"' || next[0] == '<')) {
+        headers.push_back(next);
+      } else if (const auto macro = macros_.find(next); macro != macros_.end()) {
+        pending.insert(pending.end(), macro->second.begin(), macro->second.end());
+      }
+    }
+    return headers;
+  }
+
+  std::optional<fs::path> locate(const std::string& spelling, const std::optional<fs::path>& beside) const {
+    std::error_code absent;
+    if (beside && fs::is_regular_file(*beside / spelling, absent)) return *beside / spelling;
+    for (const auto& folder : folders_) {
+      if (fs::is_regular_file(folder / spelling, absent)) return folder / spelling;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<fs::path> folders_;
+  std::map<std::string, std::set<std::string>> macros_;
+  std::map<fs::path, std::uint32_t> indices_;
+  std::size_t bytes_ = 0;
+  std::size_t steps_ = 0;
+  wire::Source source_;
+};
+
+}  // namespace
+
+wire::Source bundle_source(std::string_view text, const fs::path& path, const BuildOptions& options) {
+  return Bundler(options).finish(text, path);
+}
+
+void check_source(const wire::Source& source) {
+  require_source_limits(source.ByteSizeLong(), source.files_size());
+  if (source.files().empty()) fail(ErrorKind::bad_input, "a kernel source has no main file");
+  for (const auto& file : source.files()) {
+    for (const auto& include : file.includes()) {
+      if (include.file() >= static_cast<std::uint32_t>(source.files_size()))
+        fail(ErrorKind::bad_input, "a kernel source lacks its include \"{}\"", printable(include.spelling()));
+    }
+  }
+  const std::vector<std::string> words(source.options().begin(), source.options().end());
+  if (parse_build_options(words).words != words)
+    fail(ErrorKind::bad_input, "a kernel source's build options are not in their canonical form");
+}
+
+std::string source_digest(const wire::Source& source) {
+  // Every count and length is written out, so that no two bundles share a framing.
+  std::string framed = "clpool source 1\n";
+  const auto number = [&](auto value) { framed += std::to_string(value) + '\n'; };
+  const auto bytes = [&](const std::string& value) {
+    number(value.size());
+    framed += value;
+  };
+  number(source.files_size());
+  for (const auto& file : source.files()) {
+    bytes(file.text());
+    number(file.includes_size());
+    for (const auto& include : file.includes()) {
+      bytes(include.spelling());
+      number(include.file());
+    }
+  }
+  number(source.options_size());
+  std::ranges::for_each(source.options(), bytes);
+  return hex(sha256(framed));
+}
+
+std::string short_digest(std::string_view digest) { return printable(digest.substr(0, 16)); }
+
+}  // namespace clpool

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "common/kernel/source_options.hpp"
+#include "proto/kernel.pb.h"
+
+namespace clpool {
+
+inline constexpr std::size_t max_source_bytes = 8U << 20U;  ///< Of a source with all its includes and options.
+inline constexpr int max_source_files = 1000;
+
+/// Gathers `text` and whatever it may include. `path` gives its name and the folder that quoted includes start from. An
+/// include that is not found is left out, for the compiler to report if it gets there.
+wire::Source bundle_source(std::string_view text, const std::filesystem::path& path, const BuildOptions& options);
+
+/// Throws unless `bundle_source` could have made this bundle, which came from elsewhere.
+void check_source(const wire::Source& source);
+
+/// SHA-256 in lower-case hex.
+std::string source_digest(const wire::Source& source);
+/// As much of a digest as messages show.
+std::string short_digest(std::string_view digest);
+
+}  // namespace clpool

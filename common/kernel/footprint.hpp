@@ -20,6 +20,12 @@ struct BoundArgument {
   std::uint64_t length = 0;  ///< Bytes of the range, or of local memory.
 };
 
+/// A box of a grid's items, counted from the grid's offset. It is not empty.
+struct GridPiece {
+  Size3 begin{0, 0, 0};
+  Size3 end{1, 1, 1};
+};
+
 /// What a dispatch does to the range that one parameter is bound to.
 struct RangeEffect {
   bool needs_old_bytes = true;  ///< False if the dispatch writes every byte and, aliases included, reads none.

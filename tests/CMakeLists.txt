@@ -20,3 +20,11 @@ endfunction()
 target_compile_options(clpool_test_main PRIVATE -O0)
 
 clpool_test_program(unit clpool_coordinator clpool_daemon)
+
+find_package(OpenCL REQUIRED)
+add_library(clpool_kernel_rig STATIC support/kernel_rig.cpp)
+target_compile_options(clpool_kernel_rig PRIVATE -O0)
+target_link_libraries(clpool_kernel_rig PUBLIC clpool_test_main clpool_common PRIVATE OpenCL::OpenCL)
+clpool_expose(clpool_kernel_rig worker)
+add_dependencies(clpool_kernel_rig clpool-compiler)
+clpool_test_program(compiler clpool_kernel_rig)

@@ -6,7 +6,8 @@
 //   global FaultRecord* fault
 //   a struct of ulongs, by value: a LaunchHeader, then a PointerWindow for each pointer parameter in order.
 // A global or constant parameter is given its whole buffer, or null; the kernel adds the window's offset itself.
-// The executor launches whole groups with a global offset of zero. Items outside the piece return at once.
+// The executor launches whole groups, in the grid's number of dimensions, with a global offset of zero.
+// Items outside the piece return at once.
 
 #include <array>
 #include <cstdint>
@@ -14,7 +15,7 @@
 namespace clpool {
 
 /// Build options that choose among the variants in one rewritten source.
-inline constexpr const char* option_proved = " -DCLPOOL_PROVED";  ///< Without the checks that a footprint proof covers.
+inline constexpr const char* option_proved = " -DCLPOOL_PROVED";  ///< Without any check: it never faults.
 inline constexpr const char* option_strict = " -DCLPOOL_STRICT -cl-fp32-correctly-rounded-divide-sqrt";
 
 struct LaunchHeader {

@@ -1,0 +1,151 @@
+#include "tests/support/kernel_rig.hpp"
+
+#define CL_HPP_ENABLE_EXCEPTIONS
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#include <CL/opencl.hpp>
+#include <algorithm>
+#include <sstream>
+
+#include "common/base/fail.hpp"
+#include "common/base/process.hpp"
+#include "common/transport/frame.hpp"
+
+namespace clpool::test {
+namespace {
+
+cl::Device rig_device() {
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);
+  for (const cl_device_type type : {cl_device_type{CL_DEVICE_TYPE_GPU}, cl_device_type{CL_DEVICE_TYPE_ALL}}) {
+    for (const auto& platform : platforms) {
+      cl_device_id id = nullptr;
+      if (clGetDeviceIDs(platform(), type, 1, &id, nullptr) == CL_SUCCESS) return cl::Device(id);
+    }
+  }
+  fail(ErrorKind::no_device, "this machine has no OpenCL device");
+}
+
+struct Rig {
+  cl::Device device = rig_device();
+  cl::Context context{device};
+  cl::CommandQueue queue{context, device};
+};
+
+// Never destroyed, as the driver may unload first.
+Rig& rig() {
+  static Rig& only = *new Rig;
+  return only;
+}
+
+cl::Buffer upload(std::string bytes) {
+  return {rig().context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, bytes.size(), bytes.data()};
+}
+
+std::string download(const cl::Buffer& buffer) {
+  std::string bytes(buffer.getInfo<CL_MEM_SIZE>(), '\0');
+  rig().queue.enqueueReadBuffer(buffer, CL_TRUE, 0, bytes.size(), bytes.data());
+  return bytes;
+}
+
+cl::NDRange nd_range(const Size3& size, std::uint32_t dimensions) {
+  if (dimensions == 1) return {size[0]};
+  return dimensions == 2 ? cl::NDRange(size[0], size[1]) : cl::NDRange(size[0], size[1], size[2]);
+}
+
+}  // namespace
+
+wire::CompileRequest compile_request(const std::string& text, const std::vector<std::string>& options) {
+  wire::CompileRequest request;
+  request.mutable_source()->set_name("test.cl");
+  request.mutable_source()->add_files()->set_text(text);
+  for (const auto& option : options) request.mutable_source()->add_options(option);
+  wire::Device& device = *request.mutable_device();
+  device.set_vendor(rig().device.getInfo<CL_DEVICE_VENDOR>());
+  device.set_kind(rig().device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU ? wire::Device::GPU : wire::Device::CPU);
+  device.set_address_bits(rig().device.getInfo<CL_DEVICE_ADDRESS_BITS>());
+  std::istringstream extensions(rig().device.getInfo<CL_DEVICE_EXTENSIONS>());
+  for (std::string extension; extensions >> extension;) {
+    device.add_extensions(extension);
+    if (extension == "cl_khr_fp64") device.set_fp64(true);
+    if (extension == "cl_khr_fp16") device.set_fp16(true);
+  }
+  return request;
+}
+
+wire::CompiledProgram compile_program(const wire::CompileRequest& request) {
+  const Process compiler(helper_program("clpool-compiler"), {});
+  send_message(compiler.channel(), request, never);
+  wire::CompileReply reply;
+  receive_message(compiler.channel(), reply, never);
+  if (reply.has_failure()) throw from_wire(reply.failure());
+  return reply.program();
+}
+
+struct BuiltProgram::Handle {
+  cl::Program program;
+};
+
+BuiltProgram::BuiltProgram(wire::CompiledProgram program, const std::string& variant)
+    : compiled_(std::move(program)), handle_(new Handle{cl::Program(rig().context, compiled_.text())}) {
+  const bool strict = variant.find(option_strict) != std::string::npos;
+  try {
+    handle_->program.build((compiled_.options() + (strict ? "" : compiled_.relaxed_options()) + variant).c_str());
+  } catch (const cl::BuildError& error) {
+    fail(ErrorKind::build_failed, "{}\nin:\n{}", error.getBuildLog().at(0).second, compiled_.text());
+  }
+}
+
+BuiltProgram::~BuiltProgram() = default;
+
+RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std::vector<Bytes> arguments) const {
+  const auto described = std::find_if(compiled_.kernels().begin(), compiled_.kernels().end(),
+                                      [&](const auto& kernel) { return kernel.name() == name; });
+  cl::Kernel kernel(handle_->program, name.c_str());
+  LaunchHeader header{
+      .global_size = grid.size, .global_offset = grid.offset, .first_id = grid.offset, .items = grid.size};
+  Size3 group{};
+  Size3 rounded{};
+  for (std::size_t d = 0; d < 3; ++d) {
+    group[d] = std::max<std::uint64_t>(grid.group[d], 1);
+    header.group_count[d] = (grid.size[d] + group[d] - 1) / group[d];
+    rounded[d] = header.group_count[d] * group[d];
+  }
+
+  const std::string guard(256, '\xa5');
+  std::string launch = Bytes(std::vector{header}).bytes;
+  std::vector<cl::Buffer> buffers(arguments.size());
+  for (int index = 0; index < described->parameters_size(); ++index) {
+    const std::string& bytes = arguments.at(index).bytes;
+    const auto space = described->parameters(index).space();
+    if (space == wire::Parameter::VALUE) {
+      kernel.setArg(index, bytes.size(), bytes.data());
+      continue;
+    }
+    const bool guarded = space != wire::Parameter::LOCAL && !bytes.empty();
+    if (guarded) buffers[index] = upload(fmt::format("{0}{1}{0}", guard, bytes));
+    if (space == wire::Parameter::LOCAL)
+      kernel.setArg(index, cl::Local(bytes.size()));
+    else
+      kernel.setArg(index, buffers[index]);
+    launch += Bytes(std::vector{PointerWindow{guarded ? guard.size() : 0, bytes.size()}}).bytes;
+  }
+  const cl::Buffer fault = upload(std::string(sizeof(FaultRecord), '\0'));
+  kernel.setArg(described->parameters_size(), fault);
+  kernel.setArg(described->parameters_size() + 1, launch.size(), launch.data());
+  rig().queue.enqueueNDRangeKernel(kernel, cl::NullRange, nd_range(rounded, grid.dimensions),
+                                   nd_range(group, grid.dimensions));
+
+  for (std::size_t index = 0; index < buffers.size(); ++index) {
+    if (buffers[index]() == nullptr) continue;
+    const std::string bytes = download(buffers[index]);
+    if (!bytes.starts_with(guard) || !bytes.ends_with(guard))
+      fail(ErrorKind::internal, "{} wrote outside argument {}", name, index);
+    arguments[index].bytes = bytes.substr(guard.size(), bytes.size() - 2 * guard.size());
+  }
+  FaultRecord record{};
+  rig().queue.enqueueReadBuffer(fault, CL_TRUE, 0, sizeof record, &record);
+  return {std::move(arguments), record.claimed != 0 ? std::optional(record) : std::nullopt};
+}
+
+}  // namespace clpool::test

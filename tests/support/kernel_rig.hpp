@@ -1,0 +1,65 @@
+#pragma once
+
+// Compiles kernels with clpool-compiler and runs them straight on an OpenCL device, with no daemon in between.
+
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/kernel/grid.hpp"
+#include "proto/compiler.pb.h"
+#include "worker/launch_abi.hpp"
+
+namespace clpool::test {
+
+/// A request for a single file, "test.cl", on the rig's device: the first GPU, or else the first device.
+wire::CompileRequest compile_request(const std::string& text, const std::vector<std::string>& options = {});
+/// Throws the compiler's refusal.
+wire::CompiledProgram compile_program(const wire::CompileRequest& request);
+inline wire::CompiledProgram compile_text(const std::string& text, const std::vector<std::string>& options = {}) {
+  return compile_program(compile_request(text, options));
+}
+
+/// The bytes of a value or a buffer. For local memory only their number counts, and an empty buffer is null.
+struct Bytes {
+  template <class T>
+  Bytes(const std::vector<T>& items) : bytes(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Bytes(T value) : Bytes(std::vector{value}) {}
+
+  template <class T>
+  std::vector<T> as() const {
+    std::vector<T> items(bytes.size() / sizeof(T));
+    std::memcpy(items.data(), bytes.data(), items.size() * sizeof(T));
+    return items;
+  }
+
+  std::string bytes;
+};
+
+struct RunResult {
+  std::vector<Bytes> arguments;  ///< As the kernel left them.
+  std::optional<FaultRecord> fault;
+};
+
+/// One variant of a compiled program, built by the driver.
+class BuiltProgram {
+ public:
+  /// `variant` is nothing, `option_proved`, `option_strict` or both.
+  explicit BuiltProgram(wire::CompiledProgram program, const std::string& variant = "");
+  ~BuiltProgram();
+
+  const wire::CompiledProgram& compiled() const { return compiled_; }
+  /// Each buffer lies between guard bytes, and a change to those throws. A group size of zero means one.
+  RunResult run(const std::string& kernel, const GridShape& grid, std::vector<Bytes> arguments) const;
+
+ private:
+  struct Handle;
+  wire::CompiledProgram compiled_;
+  std::unique_ptr<Handle> handle_;
+};
+
+}  // namespace clpool::test

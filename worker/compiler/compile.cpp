@@ -1,0 +1,30 @@
+#include "worker/compiler/compile.hpp"
+
+#include <clang/AST/ASTContext.h>
+
+#include <algorithm>
+
+#include "worker/compiler/analysis/analyse.hpp"
+#include "worker/compiler/frontend/options.hpp"
+#include "worker/compiler/frontend/parse.hpp"
+#include "worker/compiler/frontend/syntax.hpp"
+#include "worker/compiler/signature.hpp"
+
+namespace clpool {
+
+wire::CompiledProgram compile(const wire::CompileRequest& request) {
+  const BuildOptions options = read_options(request.source());
+  const ParsedSource parsed(request.source(), options, request.device());
+  wire::CompiledProgram program;
+  program.set_log(parsed.log());
+  program.set_options("-cl-std=CL1.2 -w");
+  program.set_relaxed_options(options.relaxed);
+  for (const auto* function : kernels_of(parsed.context())) {
+    wire::Kernel& kernel = *program.add_kernels() = describe_kernel(*function);
+    kernel.set_unchecked(std::ranges::count(request.unchecked(), kernel.name()) > 0);
+    analyse_kernel(parsed.context(), *function, kernel);
+  }
+  return program;
+}
+
+}  // namespace clpool

@@ -1,0 +1,108 @@
+#include "worker/compiler/frontend/syntax.hpp"
+
+#include <clang/AST/Attr.h>
+#include <clang/Basic/SourceManager.h>
+#include <llvm/ADT/SetVector.h>
+
+#include <algorithm>
+
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+
+namespace clpool {
+
+using namespace clang;
+
+std::vector<const FunctionDecl*> kernels_of(const ASTContext& context) {
+  std::vector<const FunctionDecl*> kernels;
+  for (const Decl* declaration : context.getTranslationUnitDecl()->decls()) {
+    const auto* function = dyn_cast<FunctionDecl>(declaration);
+    if (function && function->hasAttr<OpenCLKernelAttr>() && function->doesThisDeclarationHaveABody())
+      kernels.push_back(function);
+  }
+  return kernels;
+}
+
+std::vector<const Stmt*> nodes_of(const Stmt* root) {
+  std::vector<const Stmt*> nodes;
+  if (root) nodes.push_back(root);
+  for (std::size_t next = 0; next < nodes.size(); ++next) {
+    const Stmt* node = nodes[next];
+    if (isa<UnaryExprOrTypeTraitExpr>(node)) continue;
+    for (const Stmt* child : node->children())
+      if (child) nodes.push_back(child);
+  }
+  return nodes;
+}
+
+std::vector<const FunctionDecl*> reachable_from(const FunctionDecl& function) {
+  llvm::SetVector<const FunctionDecl*> found;
+  found.insert(&function);
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    for (const Stmt* node : nodes_of(found[next]->getBody())) {
+      const auto* call = dyn_cast<CallExpr>(node);
+      const FunctionDecl* callee = call ? call->getDirectCallee() : nullptr;
+      if (callee && callee->hasBody(callee)) found.insert(callee);
+    }
+  }
+  return found.takeVector();
+}
+
+std::string_view builtin_called(const Stmt& node) {
+  const auto* call = dyn_cast<CallExpr>(&node);
+  const FunctionDecl* callee = call ? call->getDirectCallee() : nullptr;
+  return callee && !callee->hasBody() ? callee->getName() : "";
+}
+
+std::vector<const VarDecl*> variables_of(const FunctionDecl& function) {
+  std::vector<const VarDecl*> variables;
+  for (const Stmt* node : nodes_of(function.getBody())) {
+    if (const auto* statement = dyn_cast<DeclStmt>(node))
+      for (const Decl* declaration : statement->decls())
+        if (const auto* variable = dyn_cast<VarDecl>(declaration)) variables.push_back(variable);
+  }
+  return variables;
+}
+
+const VarDecl* variable_named(const Expr* expression) {
+  const auto* reference = dyn_cast<DeclRefExpr>(expression->IgnoreParenLValueCasts());
+  const bool bare = isa<DeclRefExpr>(expression->IgnoreParenImpCasts());
+  return reference && bare ? dyn_cast<VarDecl>(reference->getDecl()) : nullptr;
+}
+
+QualType lane_type(QualType type) {
+  const auto* vector = type->getAs<VectorType>();
+  return vector ? vector->getElementType() : type;
+}
+
+unsigned lane_count(QualType type) {
+  const auto* vector = type->getAs<VectorType>();
+  return vector ? vector->getNumElements() : 1;
+}
+
+LangAS address_space(const ASTContext& context, QualType type) {
+  const LangAS space = context.getBaseElementType(type).getAddressSpace();
+  return space == LangAS::Default ? LangAS::opencl_private : space;
+}
+
+PresumedLoc user_location(const ASTContext& context, SourceLocation location) {
+  const SourceManager& sources = context.getSourceManager();
+  return sources.getPresumedLoc(sources.getFileLoc(location));
+}
+
+void refuse_at(const ASTContext& context, SourceLocation location, std::string_view why) {
+  const PresumedLoc where = user_location(context, location);
+  if (where.isInvalid()) fail(ErrorKind::build_failed, "error: {}", printable(why));
+  fail(ErrorKind::build_failed, "{}:{}: error: {}", printable(where.getFilename()), where.getLine(), printable(why));
+}
+
+std::string string_literal(std::string_view bytes) {
+  std::string text = "\"";
+  for (const unsigned char byte : bytes) {
+    const bool plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?';
+    text += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:03o}", byte);
+  }
+  return text + '"';
+}
+
+}  // namespace clpool

@@ -1,0 +1,48 @@
+#pragma once
+
+// Small questions about Clang's syntax tree.
+
+#include <clang/AST/ASTContext.h>
+#include <clang/AST/Expr.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace clpool {
+
+/// The kernels that have a body, in source order.
+std::vector<const clang::FunctionDecl*> kernels_of(const clang::ASTContext& context);
+
+/// `root` and all that runs as part of it, parents first. The operand of sizeof does not run.
+std::vector<const clang::Stmt*> nodes_of(const clang::Stmt* root);
+
+/// `function`, and then every function with a body that it can come to call.
+std::vector<const clang::FunctionDecl*> reachable_from(const clang::FunctionDecl& function);
+
+/// The name of the function that `node` calls, if that has no body in the source, and otherwise nothing.
+std::string_view builtin_called(const clang::Stmt& node);
+
+/// The variables that the body declares.
+std::vector<const clang::VarDecl*> variables_of(const clang::FunctionDecl& function);
+
+/// The variable that `expression` is no more than, or null.
+const clang::VarDecl* variable_named(const clang::Expr* expression);
+
+/// The type of a vector's lanes, or else the type itself.
+clang::QualType lane_type(clang::QualType type);
+/// 1 for what is not a vector.
+unsigned lane_count(clang::QualType type);
+
+clang::LangAS address_space(const clang::ASTContext& context, clang::QualType type);
+
+/// The user's file and line: for a macro, where it is used.
+clang::PresumedLoc user_location(const clang::ASTContext& context, clang::SourceLocation location);
+
+/// Throws `build_failed` as "file:line: error: why".
+[[noreturn]] void refuse_at(const clang::ASTContext& context, clang::SourceLocation location, std::string_view why);
+
+/// `bytes` as C spells them, with the quotes.
+std::string string_literal(std::string_view bytes);
+
+}  // namespace clpool

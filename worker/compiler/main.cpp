@@ -1,0 +1,47 @@
+#include <llvm/Support/thread.h>
+#include <sys/resource.h>
+
+#include <cstdio>
+
+#include "common/base/fail.hpp"
+#include "common/base/process.hpp"
+#include "common/transport/frame.hpp"
+#include "proto/compiler.pb.h"
+#include "worker/compiler/compile.hpp"
+
+namespace {
+
+// Clang recurses as deeply as the source nests, and expands macros without a limit of its own.
+constexpr unsigned stack_bytes = 256U << 20;
+constexpr rlim_t memory_bytes = rlim_t{3} << 30;
+
+clpool::wire::CompileReply answer(const clpool::wire::CompileRequest& request) {
+  clpool::wire::CompileReply reply;
+  try {
+    *reply.mutable_program() = clpool::compile(request);
+  } catch (const clpool::Error& error) {
+    to_wire(error, *reply.mutable_failure());
+  }
+  return reply;
+}
+
+}  // namespace
+
+int main() {
+  using namespace clpool;
+  try {
+    exit_with_parent();
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    const rlimit memory{memory_bytes, memory_bytes};
+    ::setrlimit(RLIMIT_DATA, &memory);
+#endif
+    wire::CompileRequest request;
+    receive_message(Process::channel_fd, request, never);
+    wire::CompileReply reply;
+    llvm::thread(std::optional(stack_bytes), [&] { reply = answer(request); }).join();
+    send_message(Process::channel_fd, reply, never);
+  } catch (const Error& error) {
+    std::fprintf(stderr, "clpool-compiler: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,112 @@
+#include "common/identity/exchange.hpp"
+
+#include <set>
+
+#include "common/base/crypto.hpp"
+#include "common/base/fail.hpp"
+#include "common/identity/publications.hpp"
+#include "common/transport/call.hpp"
+
+namespace clpool {
+namespace {
+
+using Ids = google::protobuf::RepeatedPtrField<std::string>;
+
+constexpr std::size_t exchange_batch_bytes = 4 << 20;
+constexpr int max_exchange_turns = 1000;
+
+Deadline turn_deadline() { return Clock::now() + std::chrono::seconds(20); }
+
+wire::Inventory inventory_of(Membership& membership, bool with_kernels) {
+  wire::Inventory inventory;
+  const auto roster = membership.roster();
+  for (const auto& [id, record] : roster->records()) inventory.add_roster(id);
+  if (with_kernels) {
+    for (const auto& publication : publications(membership)) inventory.add_kernels(publication.id);
+  }
+  return inventory;
+}
+
+/// Appends those of `ids` that are not among `others`.
+void add_missing(const Ids& ids, const Ids& others, Ids& missing) {
+  const std::set<std::string_view> present(others.begin(), others.end());
+  for (const auto& id : ids) {
+    if (!present.contains(id)) *missing.Add() = id;
+  }
+}
+
+/// Moves one batch from the front of `ids` into `records`. The roster's records all go in one, as they depend on each
+/// other.
+void take_batch(Membership& membership, Ids& ids, SignedRecords& records) {
+  const auto roster = membership.roster();
+  std::set<std::string_view> taken;
+  int count = 0;
+  for (std::size_t bytes = 0; count < ids.size() && bytes < exchange_batch_bytes; ++count) {
+    const auto& id = ids[count];
+    if (!taken.insert(id).second) continue;
+    if (const auto found = roster->records().find(id); found != roster->records().end()) {
+      *records.Add() = found->second->signed_form;
+    } else if (const auto publication = read_publication(membership, id)) {
+      *records.Add() = publication->signed_form;
+      bytes += publication->signed_form.body().size();
+    }
+  }
+  ids.DeleteSubrange(0, count);
+}
+
+}  // namespace
+
+wire::Hello sync_hello(Membership& membership, Kernels kernels) {
+  wire::Hello hello;
+  hello.mutable_sync()->set_with_kernels(kernels != Kernels::ignore);
+  hello.mutable_sync()->set_digest(sha256(inventory_of(membership, kernels != Kernels::ignore).SerializeAsString()));
+  return hello;
+}
+
+void exchange_records(Membership& membership, TlsStream& stream, const wire::Inventory& theirs, Kernels kernels) {
+  const auto ours = inventory_of(membership, kernels != Kernels::ignore);
+  Ids unsent;
+  Ids wanted;
+  add_missing(ours.roster(), theirs.roster(), unsent);
+  add_missing(ours.kernels(), theirs.kernels(), unsent);
+  add_missing(theirs.roster(), ours.roster(), wanted);
+  if (kernels == Kernels::send_and_fetch) add_missing(theirs.kernels(), ours.kernels(), wanted);
+
+  for (int turn = 0; turn < max_exchange_turns && !(unsent.empty() && wanted.empty()); ++turn) {
+    wire::Exchange request;
+    take_batch(membership, unsent, *request.mutable_records());
+    *request.mutable_wanted() = wanted;
+    if (request.ByteSizeLong() == 0) break;
+    stream.send(request, turn_deadline());
+    wire::Exchange answer;
+    stream.receive(answer, max_answer_bytes, turn_deadline());
+    membership.merge(answer.records());
+    wanted = answer.wanted();
+  }
+  stream.send(wire::Exchange(), turn_deadline());
+}
+
+void serve_sync(Membership& membership, TlsStream& stream, const wire::Sync& request, wire::Welcome welcome) {
+  auto inventory = inventory_of(membership, request.with_kernels());
+  if (sha256(inventory.SerializeAsString()) != request.digest()) {
+    *welcome.mutable_inventory() = std::move(inventory);
+    const auto roster = membership.roster();
+    if (const auto* self = roster->find(membership.key().public_key())) {
+      roster->prove(self->grant, *welcome.mutable_records());
+    }
+  }
+  stream.send(welcome, turn_deadline());
+  // The caller's membership is checked at each turn, as an eviction may arrive meanwhile.
+  for (int turn = 0; welcome.has_inventory() && turn < max_exchange_turns; ++turn) {
+    wire::Exchange asked;
+    stream.receive(asked, max_answer_bytes, turn_deadline());
+    if (asked.ByteSizeLong() == 0 || membership.roster()->find(stream.peer_key()) == nullptr) return;
+    membership.merge(asked.records());
+    wire::Exchange answer;
+    *answer.mutable_wanted() = asked.wanted();
+    take_batch(membership, *answer.mutable_wanted(), *answer.mutable_records());
+    stream.send(answer, turn_deadline());
+  }
+}
+
+}  // namespace clpool

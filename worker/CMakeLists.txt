@@ -3,6 +3,8 @@ clpool_sources(sources allowlist supervisor)
 add_library(clpool_worker STATIC ${sources})
 clpool_expose(clpool_worker worker)
 target_link_libraries(clpool_worker PUBLIC clpool_common spdlog::spdlog)
+file(GLOB shipped_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl)
+clpool_embed(clpool_worker shipped_kernel_files ${shipped_kernels})
 
 add_subdirectory(compiler)
 add_subdirectory(executor)

@@ -14,6 +14,9 @@ namespace clpool {
 /// The whole file. One of more than `limit` bytes is refused.
 std::string read_file(const std::filesystem::path& path, std::uint64_t limit);
 
+/// Changes when the file is written or replaced. Empty if there is no such file.
+std::string file_stamp(const std::filesystem::path& path);
+
 /// A file that appears under its name whole or not at all. Until `commit`, it has no name, where the file system
 /// allows.
 class AtomicFile {

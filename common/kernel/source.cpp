@@ -75,14 +75,13 @@ class Bundler {
     file.set_text(normal_source_text(text, path));
     require_source_limits(bytes_ += file.text().size(), source_.files_size());
 
-    std::set<std::string> followed;
     std::map<std::string, std::uint32_t> listed;
     for (const auto& directive : scan_includes(file.text())) {
       if (directive.kind == IncludeDirective::Kind::define) {
-        if (macros_[directive.macro].insert(directive.operand).second) followed.clear();
+        macros_[directive.macro].insert(directive.operand);
         continue;
       }
-      for (const auto& header : headers_named_by(directive.operand, followed)) {
+      for (const auto& header : headers_named_by(directive.operand)) {
         const auto spelling = header.substr(1, header.size() - 2);
         const auto found = locate(spelling, header[0] == '"' ? std::optional(path.parent_path()) : std::nullopt);
         if (!found) continue;
@@ -103,9 +102,10 @@ class Bundler {
   }
 
   /// The operand itself if it is a header's name, and otherwise every one that the macro has been given so far.
-  std::vector<std::string> headers_named_by(const std::string& operand, std::set<std::string>& followed) {
+  std::vector<std::string> headers_named_by(const std::string& operand) {
     constexpr std::size_t max_steps = 200'000;
     std::vector<std::string> headers;
+    std::set<std::string> followed;
     for (std::vector pending{operand}; !pending.empty();) {
       if (++steps_ > max_steps) fail(ErrorKind::limit, "a kernel source may name at most {} includes", max_steps);
       const auto next = std::move(pending.back());

@@ -20,6 +20,8 @@ class Command {
   Command add(const std::string& name, const std::string& summary);
 
   Command& flag(const std::string& names, bool& value, const std::string& help);
+  /// A flag that may carry a value after "=". Each bare use adds "true".
+  Command& flag(const std::string& names, std::vector<std::string>& values, const std::string& help);
   Command& option(const std::string& names, std::string& value, const std::string& placeholder,
                   const std::string& help);
   Command& required(const std::string& names, std::string& value, const std::string& placeholder,

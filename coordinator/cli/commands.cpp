@@ -8,6 +8,9 @@ void add_commands(Command& root) {
   // The pool.
 
   // This node's allowlist.
+  add_allow(root);
+  add_disallow(root);
+  add_kernels(root);
 }
 
 }  // namespace clpool::cli

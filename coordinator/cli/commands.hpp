@@ -7,4 +7,8 @@ namespace clpool::cli {
 /// Every subcommand, in the order that --help lists them.
 void add_commands(Command& root);
 
+void add_allow(Command& root);
+void add_disallow(Command& root);
+void add_kernels(Command& root);
+
 }  // namespace clpool::cli

@@ -17,6 +17,11 @@ Command& Command::flag(const std::string& names, bool& value, const std::string&
   return *this;
 }
 
+Command& Command::flag(const std::string& names, std::vector<std::string>& values, const std::string& help) {
+  app_->add_flag(names, values, help);
+  return *this;
+}
+
 Command& Command::option(const std::string& names, std::string& value, const std::string& placeholder,
                          const std::string& help) {
   app_->add_option(names, value, help)->type_name(placeholder);

@@ -1,0 +1,45 @@
+#include "coordinator/cli/owner_client.hpp"
+
+#include "common/base/fail.hpp"
+#include "common/base/files.hpp"
+#include "common/base/process.hpp"
+#include "common/base/text.hpp"
+#include "common/state/owner_address.hpp"
+#include "common/transport/frame.hpp"
+
+namespace clpool::cli {
+namespace {
+
+wire::OwnerReply exchange_with_daemon(int socket, const wire::OwnerRequest& request) {
+  wire::OwnerReply reply;
+  try {
+    // The daemon has a time limit for each compile, but there may be any number of them.
+    send_message(socket, request, never);
+    receive_message(socket, reply, never);
+  } catch (const Error&) {
+    fail(ErrorKind::io, "this node's clpoold did not answer; it has stopped, or it belongs to another user");
+  }
+  return reply;
+}
+
+}  // namespace
+
+wire::OwnerReply ask_own_node(wire::OwnerRequest request) {
+  constexpr std::size_t longest_token = 1024;
+  request.set_version(protocol_version);
+  const auto home = Home::find();
+  wire::OwnerReply reply;
+  if (const auto socket = connect_to_daemon(home)) {
+    request.set_token(read_file(owner_token_file(home), longest_token));
+    reply = exchange_with_daemon(socket.get(), request);
+  } else {
+    const Process daemon(helper_program("clpoold"), {.arguments = {"--owner"}});
+    reply = exchange_with_daemon(daemon.channel(), request);
+  }
+  if (reply.has_failure()) throw from_wire(reply.failure());
+  for (const auto& note : reply.notes())
+    fmt::print(stderr, "{}{}", printable_lines(note), note.ends_with('\n') ? "" : "\n");
+  return reply;
+}
+
+}  // namespace clpool::cli

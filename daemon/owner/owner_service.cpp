@@ -1,0 +1,70 @@
+#include "daemon/owner/owner_service.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "common/base/crypto.hpp"
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+#include "common/transport/frame.hpp"
+#include "worker/allowlist/changes.hpp"
+
+namespace clpool {
+namespace {
+
+constexpr std::chrono::seconds owner_patience{30};
+
+wire::OwnerReply logged(std::string_view verb, wire::OwnerReply reply) {
+  for (const auto& entry : reply.kernels().entries()) {
+    spdlog::info("the owner {} kernel \"{}\"{} of {}, digest {}", verb, printable(entry.kernel().name()),
+                 entry.kernel().unchecked() ? " (unchecked)" : "", printable(entry.file()), entry.digest());
+  }
+  return reply;
+}
+
+}  // namespace
+
+OwnerService::OwnerService(Allowlist& allowlist, const std::function<std::vector<wire::Device>()>& devices) {
+  handle(wire::OwnerRequest::kAllow, [&allowlist, devices](const wire::OwnerRequest& request) {
+    return logged("allowed", allow(allowlist, request.allow(), devices()));
+  });
+  handle(wire::OwnerRequest::kDisallow, [&allowlist](const wire::OwnerRequest& request) {
+    return logged("disallowed", disallow(allowlist, request.disallow()));
+  });
+  handle(wire::OwnerRequest::kListKernels, [&allowlist, devices](const wire::OwnerRequest&) {
+    wire::OwnerReply reply;
+    *reply.mutable_kernels() = allowlist.list(devices());
+    return reply;
+  });
+}
+
+wire::OwnerReply OwnerService::answer(const wire::OwnerRequest& request, std::string_view token) const {
+  // Comparing hashes tells nothing of the token by its timing.
+  if (sha256(request.token()) != sha256(token)) fail(ErrorKind::denied, "only the node's owner may ask that");
+  const auto handler = handlers_.find(request.request_case());
+  if (request.version() != protocol_version || handler == handlers_.end()) {
+    fail(ErrorKind::version_mismatch,
+         "this command speaks protocol {} and the running clpoold, release {}, speaks {}; restart clpoold",
+         request.version(), CLPOOL_VERSION, protocol_version);
+  }
+  return handler->second(request);
+}
+
+void OwnerService::serve(int socket, std::string_view token) const {
+  wire::OwnerRequest request;
+  wire::OwnerReply reply;
+  try {
+    receive_message(socket, request, Clock::now() + owner_patience);
+    reply = answer(request, token);
+  } catch (const Error& error) {
+    to_wire(error, *reply.mutable_failure());
+  } catch (const std::exception& error) {
+    to_wire(Error(ErrorKind::internal, error.what()), *reply.mutable_failure());
+  }
+  try {
+    send_message(socket, reply, Clock::now() + owner_patience);
+  } catch (const Error&) {
+    // The owner has stopped waiting.
+  }
+}
+
+}  // namespace clpool

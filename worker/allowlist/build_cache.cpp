@@ -1,0 +1,115 @@
+#include "worker/allowlist/build_cache.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "common/base/crypto.hpp"
+#include "common/base/fail.hpp"
+#include "common/base/files.hpp"
+#include "common/base/text.hpp"
+#include "common/state/home.hpp"
+#include "worker/allowlist/compile.hpp"
+
+namespace clpool {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t builds_in_memory = 16U << 20U;
+constexpr std::uintmax_t builds_on_disk = 256U << 20U;
+constexpr std::size_t checksum_size = 32;
+
+wire::CompileRequest compile_request(const wire::AllowedSource& source, const wire::Device& device) {
+  wire::CompileRequest request;
+  *request.mutable_device() = device;
+  request.mutable_source()->set_name(source.source().name());
+  *request.mutable_unchecked() = source.unchecked();
+  return request;
+}
+
+std::string build_key(const wire::AllowedSource& source, const wire::Device& device) {
+  auto request = compile_request(source, device);
+  // Like devices share their builds. The name and the driver's version stand for the properties.
+  request.mutable_device()->clear_index();
+  request.mutable_device()->clear_id();
+  request.mutable_device()->clear_properties();
+  return hex(sha256(source.digest() + compiler_build() + '\n' + request.SerializeAsString()));
+}
+
+bool load_build(const fs::path& file, wire::CompiledProgram& program) {
+  try {
+    const auto bytes = read_file(file, builds_on_disk);
+    const auto body = bytes.substr(std::min(bytes.size(), checksum_size));
+    return bytes.starts_with(sha256(file.filename().string() + body)) && program.ParseFromString(body);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void drop_oldest_builds(const fs::path& folder) {
+  std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> newest_first;
+  for (const auto& file : fs::directory_iterator(folder)) newest_first.emplace(file.last_write_time(), file);
+  std::uintmax_t total = 0;
+  for (const auto& [time, file] : newest_first) {
+    total += file.file_size();
+    if (total > builds_on_disk) fs::remove(file);
+  }
+}
+
+void save_build(const fs::path& file, const wire::CompiledProgram& program) {
+  try {
+    create_private_folder(file.parent_path());
+    const auto body = program.SerializeAsString();
+    AtomicFile saved(file, 0600);
+    saved.write(sha256(file.filename().string() + body) + body);
+    saved.commit();
+    drop_oldest_builds(file.parent_path());
+  } catch (const std::runtime_error& error) {
+    spdlog::debug("a build was not cached: {}", printable(error.what()));
+  }
+}
+
+}  // namespace
+
+BuildCache::Program BuildCache::get(const wire::AllowedSource& source, const wire::Device& device) {
+  const auto key = build_key(source, device);
+  std::promise<Program> promise;
+  std::unique_lock lock(mutex_);
+  const auto [place, is_new] = builds_.try_emplace(key, promise.get_future());
+  const auto build = place->second;
+  lock.unlock();
+  if (is_new) {
+    try {
+      promise.set_value(load_or_compile(key, source, device));
+      remember(build.get());
+    } catch (...) {
+      promise.set_exception(std::current_exception());
+      lock.lock();
+      builds_.erase(key);
+    }
+  }
+  return build.get();
+}
+
+BuildCache::Program BuildCache::load_or_compile(const std::string& key, const wire::AllowedSource& source,
+                                                const wire::Device& device) const {
+  auto program = std::make_shared<AllowedProgram>(AllowedProgram{source.digest(), key, {}});
+  if (!folder_.empty() && load_build(folder_ / key, program->compiled)) return program;
+  auto request = compile_request(source, device);
+  *request.mutable_source() = source.source();
+  program->compiled = run_compiler(request);
+  if (!folder_.empty()) save_build(folder_ / key, program->compiled);
+  return program;
+}
+
+void BuildCache::remember(const Program& program) {
+  const std::lock_guard lock(mutex_);
+  bytes_ += sizes_.emplace_back(program->build_key, program->compiled.ByteSizeLong()).second;
+  for (; bytes_ > builds_in_memory; sizes_.pop_front()) {
+    builds_.erase(sizes_.front().first);
+    bytes_ -= sizes_.front().second;
+  }
+}
+
+}  // namespace clpool

@@ -14,15 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view unnamed_source = "program.cl";
 
-/// One spelling for each place, so that a file is known again when it is typed another way. A link to the file itself
-/// stays, as its owner may point it at a new version.
-fs::path settled_path(const fs::path& path) {
-  std::error_code unresolved;
-  const auto absolute = fs::current_path() / path;
-  const auto folder = fs::canonical(absolute.parent_path(), unresolved);
-  return ((unresolved ? absolute.parent_path() : folder) / absolute.filename()).lexically_normal();
-}
-
 std::shared_ptr<Source::State> source_state(std::string_view text, const fs::path& path,
                                             const std::vector<std::string>& typed) {
   const auto options = parse_build_options(typed);
@@ -49,6 +40,13 @@ void save_source_file(const fs::path& path, std::string_view text) {
 }
 
 }  // namespace
+
+fs::path settled_path(const fs::path& path) {
+  std::error_code unresolved;
+  const auto absolute = fs::current_path() / path;
+  const auto folder = fs::canonical(absolute.parent_path(), unresolved);
+  return ((unresolved ? absolute.parent_path() : folder) / absolute.filename()).lexically_normal();
+}
 
 Source Source::from_file(const fs::path& path, const std::vector<std::string>& options) {
   auto state = source_state(read_file(path, max_source_bytes), path, options);

@@ -14,4 +14,8 @@ struct Source::State {
   std::vector<std::filesystem::path> include_folders;  ///< Absolute.
 };
 
+/// One spelling for each place, so that a file is known again when it is typed another way. A link to the file itself
+/// stays, as its owner may point it at a new version.
+std::filesystem::path settled_path(const std::filesystem::path& path);
+
 }  // namespace clpool

@@ -1,9 +1,11 @@
 clpool_sources(sources .)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-if(NOT sources)
-  add_library(clpool_daemon ALIAS clpool_worker)
-  return()
-endif()
 add_library(clpool_daemon STATIC ${sources})
 clpool_expose(clpool_daemon daemon)
 target_link_libraries(clpool_daemon PUBLIC clpool_worker)
+
+add_executable(clpoold EXCLUDE_FROM_ALL main.cpp)
+target_link_libraries(clpoold PRIVATE clpool_daemon CLI11::CLI11)
+install(TARGETS clpoold)
+
+add_subdirectory(mdns)

@@ -25,15 +25,16 @@ Answer redeem_link(const TlsContext& tls, const wire::Link& link, const std::str
   call.hello.mutable_join()->set_name(name);
   const auto attempt = [&] { return std::move(call_nodes(tls, {&call, 1}, {.to_answer = short_answer_time}).front()); };
   auto answer = attempt();
-  if (!answer.address.empty()) return answer;
 
   const auto is_inviter = [&](const wire::Sighting& sighting) { return sighting.node() == link.inviter(); };
-  call.addresses.clear();
-  for (const auto& sighting : look_for_nodes(link.pool(), mdns_time, is_inviter)) {
-    if (!is_inviter(sighting)) continue;
-    for (const auto& address : sighting.addresses()) add_address(call.addresses, address);
+  if (answer.address.empty() && !all_loopback(call.addresses)) {
+    call.addresses.clear();
+    for (const auto& sighting : look_for_nodes(link.pool(), mdns_time, is_inviter)) {
+      if (!is_inviter(sighting)) continue;
+      for (const auto& address : sighting.addresses()) add_address(call.addresses, address);
+    }
+    if (!call.addresses.empty()) answer = attempt();
   }
-  if (!call.addresses.empty()) answer = attempt();
   if (answer.address.empty()) {
     fail(ErrorKind::unreachable, "the node that made the link {}; is clpoold running there?", answer.error->what());
   }
@@ -87,7 +88,7 @@ std::vector<Answer> Peers::call(std::vector<Call> calls, const Patience& patienc
   if (const auto* self = roster->find(membership_->key().public_key())) roster->prove(self->grant, credentials);
   for (auto& call : calls) {
     call.hello.set_version(protocol_version);
-    *call.hello.mutable_credentials() = credentials;
+    call.hello.mutable_credentials()->MergeFrom(credentials);
     // Very long credentials must not keep a node out that the other knows anyway.
     if (call.hello.ByteSizeLong() > max_hello_bytes) call.hello.clear_credentials();
   }
@@ -140,10 +141,23 @@ std::vector<Answer> Peers::sync(std::vector<Call> calls, Kernels kernels, const 
   return answers;
 }
 
+std::vector<Answer> Peers::sync_all(Kernels kernels) const {
+  const auto by_another = [&](const Answer& answer) {
+    return !answer.error && answer.key != membership_->key().public_key();
+  };
+  auto answers = sync(daemons(), kernels, {.enough = by_another});
+  if (std::ranges::none_of(answers, by_another) && discover(kernels)) {
+    answers = sync(daemons(), kernels, {.enough = by_another});
+  }
+  return answers;
+}
+
 bool Peers::discover(Kernels kernels) const {
   const auto roster = membership_->roster();
   std::map<std::string, std::vector<std::string>> known;
   for (auto& call : daemons()) known[call.key] = std::move(call.addresses);
+  // A pool that lives on this machine alone announces nothing.
+  if (std::ranges::all_of(known, [](const auto& entry) { return all_loopback(entry.second); })) return false;
   const auto is_news = [&](const wire::Sighting& sighting) {
     const auto& addresses = known[sighting.node()];
     return sighting.node() != membership_->key().public_key() && roster->eviction_of(sighting.node()) == nullptr &&

@@ -28,6 +28,8 @@ class Peers {
   std::vector<Answer> call(std::vector<Call> calls, const Patience& patience) const;
   /// Brings this node's records level with theirs. An answer has an inventory if they differed, and no stream.
   std::vector<Answer> sync(std::vector<Call> calls, Kernels kernels, const Patience& patience = {}) const;
+  /// The same with every daemon, without waiting long for those that are off.
+  std::vector<Answer> sync_all(Kernels kernels) const;
   /// Looks by mDNS for nodes that are new or have moved, and syncs with them. True if one answered.
   bool discover(Kernels kernels) const;
 

@@ -33,15 +33,6 @@ AddressInfo look_up(const Address& address) {
   return {found, ::freeaddrinfo};
 }
 
-Address numeric_address(const sockaddr* raw) {
-  const bool v4 = raw->sa_family == AF_INET;
-  std::array<char, NI_MAXHOST> host{};
-  ::getnameinfo(raw, v4 ? sizeof(sockaddr_in) : sizeof(sockaddr_in6), host.data(), host.size(), nullptr, 0,
-                NI_NUMERICHOST);
-  return {host.data(), ntohs(v4 ? reinterpret_cast<const sockaddr_in*>(raw)->sin_port
-                                : reinterpret_cast<const sockaddr_in6*>(raw)->sin6_port)};
-}
-
 Fd stream_socket(const addrinfo& info) {
   return Fd(::socket(info.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
@@ -72,12 +63,26 @@ Address Address::parse(std::string_view text, std::uint16_t usual_port) {
   return address;
 }
 
+Address Address::of(const sockaddr* raw) {
+  const bool v4 = raw->sa_family == AF_INET;
+  std::array<char, NI_MAXHOST> host{};
+  ::getnameinfo(raw, v4 ? sizeof(sockaddr_in) : sizeof(sockaddr_in6), host.data(), host.size(), nullptr, 0,
+                NI_NUMERICHOST);
+  // A socket that takes both families shows IPv4 callers in this form.
+  const std::string_view text = host.data();
+  return {std::string(text.starts_with("::ffff:") && text.find('.') != std::string_view::npos
+                          ? text.substr(text.rfind(':') + 1)
+                          : text),
+          ntohs(v4 ? reinterpret_cast<const sockaddr_in*>(raw)->sin_port
+                   : reinterpret_cast<const sockaddr_in6*>(raw)->sin6_port)};
+}
+
 Address Address::of_socket(int socket) {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;
   auto* raw = reinterpret_cast<sockaddr*>(&storage);
   if (::getsockname(socket, raw, &size) != 0) fail_errno("cannot read a socket's address");
-  return numeric_address(raw);
+  return of(raw);
 }
 
 std::string Address::text() const {
@@ -88,7 +93,7 @@ std::vector<Address> Address::resolve() const {
   std::vector<Address> all;
   const auto found = look_up(*this);
   for (const addrinfo* info = found.get(); info != nullptr; info = info->ai_next) {
-    all.push_back(numeric_address(info->ai_addr));
+    all.push_back(of(info->ai_addr));
   }
   return all;
 }
@@ -103,7 +108,7 @@ std::vector<std::string> Address::reachable() const {
     if (entry->ifa_addr == nullptr || (entry->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) != IFF_RUNNING) continue;
     const int family = entry->ifa_addr->sa_family;
     if (family != AF_INET && (family != AF_INET6 || host != "::")) continue;
-    const Address found{numeric_address(entry->ifa_addr).host, port};
+    const Address found{of(entry->ifa_addr).host, port};
     // A link-local IPv6 address names an interface of this machine, so it means nothing to another.
     if (found.host.find('%') == std::string::npos) all.push_back(found.text());
   }
@@ -112,6 +117,12 @@ std::vector<std::string> Address::reachable() const {
   if (all.empty()) all.push_back(Address{"127.0.0.1", port}.text());
   all.resize(std::min(all.size(), max_reachable));
   return all;
+}
+
+bool all_loopback(const std::vector<std::string>& addresses) {
+  return std::ranges::all_of(addresses, [](const std::string& address) {
+    return address.starts_with("127.") || address.starts_with("[::1]") || address.starts_with("localhost:");
+  });
 }
 
 Fd start_connecting(const Address& address) {
@@ -132,6 +143,9 @@ Fd listen_on(const Address& address) {
   ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (info->ai_family == AF_INET6) ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
   if (::bind(socket.get(), info->ai_addr, info->ai_addrlen) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+    if (errno == EADDRINUSE) {
+      fail(ErrorKind::io, "cannot listen on {}: the port is in use; choose another with --listen", address.text());
+    }
     fail_errno(fmt::format("cannot listen on {}", address.text()));
   }
   return socket;

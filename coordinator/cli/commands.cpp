@@ -1,11 +1,17 @@
 #include "coordinator/cli/commands.hpp"
 
+#include "coordinator/cli/pool/commands.hpp"
+
 namespace clpool::cli {
 
 void add_commands(Command& root) {
   // Jobs.
 
   // The pool.
+  add_status_command(root);
+  add_entry_commands(root);
+  add_roster_commands(root);
+  add_backup_commands(root);
 
   // This node's allowlist.
   add_allow(root);

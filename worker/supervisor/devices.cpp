@@ -1,28 +1,14 @@
 #include "worker/supervisor/devices.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
-#include <cstring>
 
 #include "common/base/fail.hpp"
 #include "common/base/process.hpp"
 #include "common/base/text.hpp"
+#include "common/state/device_choice.hpp"
 #include "common/transport/frame.hpp"
 
 namespace clpool {
-namespace {
-
-bool fits(const wire::Device& device, std::size_t place, const std::string& choice) {
-  if (choice == "all") return true;
-  if (choice == "gpu") return device.kind() == wire::Device::GPU;
-  if (choice == "cpu") return device.kind() == wire::Device::CPU;
-  if (choice.size() <= 2 && choice.find_first_not_of("0123456789") == std::string::npos)
-    return choice == std::to_string(place);
-  return ::strcasestr(device.name().c_str(), choice.c_str()) != nullptr;
-}
-
-}  // namespace
 
 std::vector<wire::Device> find_devices() {
   Process executor(helper_program("clpool-executor"), {.arguments = {"--list"}});
@@ -42,7 +28,7 @@ std::vector<wire::Device> choose_devices(std::vector<wire::Device> found, std::s
     bool any = choice == "all";
     std::string present;
     for (std::size_t place = 0; place < found.size(); ++place) {
-      if (fits(found[place], place, choice)) any = picked[place] = true;
+      if (device_fits(found[place], place, choice)) any = picked[place] = true;
       present += fmt::format("\n  {}: {}", place, printable(found[place].name()));
     }
     if (!any)

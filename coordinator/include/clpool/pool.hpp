@@ -26,6 +26,14 @@ struct Needs {
   bool strict_floats = false;
 };
 
+/// A session that is open on a worker.
+struct Job {
+  std::string user;          ///< The node that opened it.
+  std::uint32_t device = 0;  ///< The device's index.
+  std::uint64_t memory = 0;  ///< Bytes of buffers.
+  bool running = false;
+};
+
 /// A member of the pool, as it answered just now.
 struct Node {
   std::string name;
@@ -35,6 +43,7 @@ struct Node {
   std::string address;
   std::string problem;  ///< Why a worker is not online.
   std::vector<Device> devices;
+  std::vector<Job> jobs;
 };
 
 /// This node's view of its pool. Copies share it, and any thread may call it.
@@ -47,6 +56,7 @@ class Pool {
   /// named "local".
   static Pool local(const std::vector<Source>& sources = {});
 
+  /// Every member, by name.
   std::vector<Node> nodes() const;
   /// The devices that fit, best first. Throws if there is none, giving the reason for each.
   std::vector<Device> devices(const Needs& needs = {}) const;

@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "common/base/fail.hpp"
+#include "common/identity/admin.hpp"
+#include "common/identity/peers.hpp"
+#include "coordinator/cli/pool/commands.hpp"
+
+namespace clpool::cli {
+namespace {
+
+constexpr std::chrono::seconds time_to_tell_evicted{1};
+
+struct RosterOptions {
+  std::string node;
+  std::string roles;
+  bool force = false;
+};
+
+/// A change keeps only those of a node's records that its signer knows, so it starts from the pool's newest.
+Peers peers_up_to_date() {
+  Peers peers(Membership::open(Home::find()));
+  peers.sync_all(Kernels::ignore);
+  return peers;
+}
+
+/// Passes the change on. False if there are other daemons, and none of them has it.
+bool tell_pool(const Peers& peers) {
+  const auto roster = peers.membership().roster();
+  std::vector<std::string> missed;
+  bool told = false;
+  for (const auto& answer : peers.sync_all(Kernels::ignore)) {
+    const auto* member = roster->find(answer.key);
+    // A node that knows of the change may refuse this one for that very reason.
+    const bool knows = !answer.error || !answer.welcome.records().empty();
+    told |= knows;
+    if (!knows && member != nullptr && answer.key != peers.membership().key().public_key()) {
+      missed.push_back(member->name);
+    }
+  }
+  std::ranges::sort(missed);
+  if (!missed.empty()) {
+    fmt::print(stderr, "Not reached: {}. {}\n", fmt::join(missed, ", "),
+               told ? "The others will pass it on." : "This node passes it on when it next reaches the pool.");
+  }
+  return told || missed.empty();
+}
+
+void run_role(const RosterOptions& options) {
+  const auto roles = Roles::parse(options.roles);
+  const auto peers = peers_up_to_date();
+  set_roles(peers.membership(), options.node, roles);
+  fmt::print(stderr, "{} now has the role {}.\n", options.node, roles.text());
+  tell_pool(peers);
+}
+
+void run_evict(const RosterOptions& options) {
+  const auto peers = peers_up_to_date();
+  auto& membership = peers.membership();
+  const auto key = membership.roster()->named(options.node).key;
+  auto its_daemon = peers.daemons();
+  std::erase_if(its_daemon, [&](const Call& call) { return call.key != key; });
+  evict(membership, options.node);
+  fmt::print(stderr, "{} is evicted.\n", options.node);
+  tell_pool(peers);
+
+  // Its own daemon gets the proof and nothing else, so that an honest one stops serving.
+  const auto roster = membership.roster();
+  for (auto& call : its_daemon) {
+    call.hello.mutable_describe();
+    roster->prove(roster->eviction_of(key)->id, *call.hello.mutable_credentials());
+  }
+  peers.call(std::move(its_daemon), {time_to_tell_evicted, time_to_tell_evicted});
+}
+
+void run_leave(const RosterOptions& options) {
+  const auto peers = peers_up_to_date();
+  auto& membership = peers.membership();
+  const auto roster = membership.roster();
+  const auto& key = membership.key().public_key();
+  if (is_last_admin(membership) && roster->members().size() > 1 && !options.force) {
+    fail(
+        ErrorKind::denied,
+        "this node is the pool's only admin, and nobody could invite or evict after it; make another with `clpool role "
+        "NODE admin`, or add --force");
+  }
+  auto daemons = peers.daemons();
+  if (roster->find(key) != nullptr) leave(membership);
+  // The eviction is this node's own if it has just left, or if it tried to before.
+  const auto after = membership.roster();
+  if (const auto* eviction = after->eviction_of(key); eviction != nullptr && eviction->body.signer() == key) {
+    std::erase_if(daemons, [&](const Call& call) { return call.key != key; });
+    peers.sync(std::move(daemons), Kernels::ignore);
+    if (!tell_pool(peers) && !options.force) {
+      fail(
+          ErrorKind::unreachable,
+          "no member has heard that this node leaves; run `clpool leave` again when one is on, or add --force and have "
+          "an admin evict it");
+    }
+  }
+  Membership::erase(Home::find());
+  fmt::print(stderr, "This node has left its pool, and its key is deleted. Its config and allowlist are kept.\n");
+}
+
+}  // namespace
+
+void add_roster_commands(Command& root) {
+  const auto options = std::make_shared<RosterOptions>();
+  root.add("role", "Change a member's roles")
+      .required("node", options->node, "NODE", "The member's name")
+      .required("roles", options->roles, "ROLES", "A comma list of user, worker, author and admin")
+      .action([options] { run_role(*options); });
+  root.add("evict", "Remove a member for good, and end its sessions")
+      .required("node", options->node, "NODE", "The member's name")
+      .action([options] { run_evict(*options); });
+  root.add("leave", "Take this node out of its pool, and delete its key")
+      .flag("--force", options->force, "Even if it is the only admin, or no member can be told")
+      .action([options] { run_leave(*options); });
+}
+
+}  // namespace clpool::cli

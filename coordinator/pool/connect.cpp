@@ -1,0 +1,40 @@
+#include <clpool/pool.hpp>
+
+#include "common/base/fail.hpp"
+#include "coordinator/client/dialer.hpp"
+#include "coordinator/pool/pool_state.hpp"
+
+namespace clpool {
+namespace {
+
+constexpr std::chrono::seconds time_to_reach_worker{10};
+
+}  // namespace
+
+Session Pool::connect(const Device& device) const {
+  const auto key = require_worker(*state_->peers.membership().roster(), device.node).key;
+  const auto dial = [state = state_, key, name = device.node](wire::Hello hello) {
+    auto calls = state->peers.daemons();
+    std::erase_if(calls, [&](const Call& call) { return call.key != key; });
+    if (calls.empty()) fail(ErrorKind::unreachable, "{} has no address, or is no longer a member", name);
+    calls.front().hello = std::move(hello);
+    auto answer = std::move(state->peers.call(std::move(calls), {.to_reach = time_to_reach_worker}).front());
+    if (answer.error) throw answer.error->within(name);
+    return client::Greeted{std::move(*answer.stream), std::move(answer.welcome)};
+  };
+  return client::open_session(dial, device);
+}
+
+Session Pool::connect(const Needs& needs) const {
+  const auto fitting = devices(needs);
+  for (const auto& device : std::span(fitting).first(fitting.size() - 1)) {
+    try {
+      return connect(device);
+    } catch (const Error&) {
+      // It has gone or filled up since it answered, and the next will do.
+    }
+  }
+  return connect(fitting.back());
+}
+
+}  // namespace clpool

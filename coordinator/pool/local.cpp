@@ -1,0 +1,51 @@
+#include <clpool/pool.hpp>
+
+#include "common/base/fail.hpp"
+#include "common/base/process.hpp"
+#include "common/transport/descriptors.hpp"
+#include "common/transport/frame.hpp"
+#include "coordinator/model/source_state.hpp"
+#include "coordinator/pool/pool_state.hpp"
+
+namespace clpool {
+namespace {
+
+constexpr std::chrono::seconds time_to_start_daemon{90};
+
+/// A pool of one node, whose key both processes hold and nobody stores.
+std::shared_ptr<Membership> private_membership() {
+  auto membership = Membership::in_memory(found_pool(NodeKey::generate(), "local"));
+  // Nothing is ever dialled, but a daemon is a member that has an address.
+  membership->sign([](const Roster&, Database&) {
+    wire::Record body;
+    body.mutable_addresses()->add_addresses("127.0.0.1:0");
+    return body;
+  });
+  return membership;
+}
+
+}  // namespace
+
+Pool Pool::local(const std::vector<Source>& sources) {
+  const auto daemon =
+      std::make_shared<Process>(helper_program("clpoold"), Process::Options{.arguments = {"--private"}});
+  const auto membership = private_membership();
+  wire::PrivateStart start;
+  *start.mutable_identity() = membership->identity();
+  for (const auto& source : sources) *start.add_sources() = source.state().bundle;
+
+  wire::Welcome welcome;
+  try {
+    const auto deadline = Clock::now() + time_to_start_daemon;
+    send_message(daemon->channel(), start, deadline);
+    receive_message(daemon->channel(), welcome, deadline);
+  } catch (const Error&) {
+    fail(ErrorKind::io, "the private clpoold did not start ({})", daemon->end());
+  }
+  if (welcome.has_refusal()) throw from_wire(welcome.refusal());
+  // The daemon lives for as long as anything can still connect to it.
+  const auto connect = [daemon](const Address&) { return connect_through(daemon->channel()); };
+  return Pool(std::make_shared<State>(State{Peers(membership, connect)}));
+}
+
+}  // namespace clpool

@@ -1,0 +1,47 @@
+#include "daemon/listener/requests.hpp"
+
+#include "common/base/fail.hpp"
+
+namespace clpool {
+namespace {
+
+constexpr int max_described_kernels = 1024;
+
+void describe_device(const Worker& worker, const wire::Describe& request, const wire::Device& device,
+                     wire::Description::Offer& offer) {
+  *offer.mutable_device() = device;
+  offer.set_memory_limit(static_cast<std::uint64_t>(static_cast<double>(device.memory()) * worker.limits.memory_share));
+  try {
+    for (const auto& kernel : request.kernels()) offer.add_digests(worker.allowlist.resolve(kernel, device)->digest);
+  } catch (const Error& error) {
+    to_wire(error, *offer.mutable_refusal());
+  }
+}
+
+void describe_worker(const Worker& worker, const wire::Describe& request, wire::Description& description) {
+  if (request.kernels_size() > max_described_kernels) {
+    fail(ErrorKind::limit, "a job of {} kernels is over the limit of {}", request.kernels_size(),
+         max_described_kernels);
+  }
+  for (const auto& device : worker.devices) describe_device(worker, request, device, *description.add_offers());
+  for (const auto& session : worker.sessions.sessions()) {
+    auto& job = *description.add_jobs();
+    job.set_user(session.peer_name);
+    job.set_device(session.device);
+    job.set_memory(session.memory);
+    job.set_busy(session.busy);
+  }
+}
+
+}  // namespace
+
+void answer_request(const Worker& worker, const wire::Hello& hello, wire::Welcome& welcome) {
+  switch (hello.purpose_case()) {
+    case wire::Hello::kDescribe:
+      return describe_worker(worker, hello.describe(), *welcome.mutable_description());
+    default:
+      fail(ErrorKind::protocol, "clpool {} does not know that request", CLPOOL_VERSION);
+  }
+}
+
+}  // namespace clpool

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "common/identity/peers.hpp"
+#include "daemon/membership/presence.hpp"
+
+namespace clpool {
+
+/// Keeps this daemon's records level with the pool's, on a thread of its own. News goes to a few random nodes at a time
+/// until they all turn out to have it. Otherwise it asks one node now and then, however large the pool is.
+class Gossip {
+ public:
+  Gossip(Peers peers, Presence& presence);
+
+  /// Waits until the first nodes have been asked for news, or for a moment if they are slow.
+  void await_first_round();
+  /// There is news. Any thread may call it.
+  void spread();
+
+ private:
+  void run(const std::stop_token& stop);
+  void step();
+  /// True if any of them had other records.
+  bool talk_to(std::size_t live, std::size_t lost);
+  void search();
+
+  const Peers peers_;
+  Presence& presence_;
+
+  std::mt19937 random_{std::random_device()()};
+  std::set<std::string> lost_;  ///< The nodes that did not answer when last asked.
+  int eager_rounds_ = 0;
+  Deadline next_round_{};
+  Deadline next_search_{};
+  Clock::duration search_pause_{};
+
+  std::mutex mutex_;
+  std::condition_variable_any wake_;
+  bool has_news_ = true;
+  bool has_asked_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace clpool

@@ -1,0 +1,182 @@
+#include "daemon/serve.hpp"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+
+#include <csignal>
+
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+#include "common/state/config.hpp"
+#include "common/state/owner_address.hpp"
+#include "common/transport/descriptors.hpp"
+#include "common/transport/frame.hpp"
+#include "daemon/listener/reception.hpp"
+#include "daemon/membership/gossip.hpp"
+#include "daemon/owner/owner_socket.hpp"
+#include "worker/allowlist/shipped.hpp"
+#include "worker/supervisor/devices.hpp"
+
+namespace clpool {
+namespace {
+
+Fd lock_home(const Home& home) {
+  const auto file = home.state / "daemon.lock";
+  Fd lock(::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock) fail_errno(fmt::format("cannot open {}", printable(file.string())));
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    fail(ErrorKind::io, "another clpoold is running on {}; stop it, or set CLPOOL_HOME to another node's folder",
+         printable(home.state.string()));
+  }
+  return lock;
+}
+
+std::vector<wire::Device> configured_devices(const Home& home, const Config& config) {
+  if (config.devices.empty()) return {};
+  auto found = find_devices();
+  try {
+    return choose_devices(std::move(found), config.devices);
+  } catch (const Error& error) {
+    throw error.within(printable(home.config.string()));
+  }
+}
+
+PeerLimits peer_limits(const Config& config) {
+  return {.max_timeout = config.limits.max_timeout,
+          .memory_share = config.limits.memory_share,
+          .sessions = config.limits.sessions,
+          .executor_idle = config.limits.executor_idle};
+}
+
+/// The way from a connection to a device.
+struct Service {
+  Service(const Peers& peers, const Config& config, const std::vector<wire::Device>& devices, Allowlist& allowlist,
+          Fd socket)
+      : sessions(devices, allowlist, peer_limits(config)),
+        reception(peers.membership(), {devices, peer_limits(config), allowlist, sessions}),
+        listener(peers.tls(), std::move(socket), [this](Arrival arrival) { reception.receive(std::move(arrival)); }) {}
+
+  SessionHost sessions;
+  Reception reception;
+  Listener listener;
+};
+
+/// Runs `react` now, and after each change of the records for as long as it lives.
+class RosterWatch {
+ public:
+  RosterWatch(Membership& membership, const std::function<void()>& react) : membership_(membership) {
+    membership.on_change(react);
+    membership.with_database([&](Database&) { react(); });
+  }
+  RosterWatch(const RosterWatch&) = delete;
+  RosterWatch& operator=(const RosterWatch&) = delete;
+  ~RosterWatch() { membership_.on_change({}); }
+
+ private:
+  Membership& membership_;
+};
+
+/// Logs this node's own standing when it changes, and stops the daemon once the node has left.
+void follow_own_standing(const Membership& membership, std::string& last) {
+  const auto roster = membership.roster();
+  const auto& key = membership.key().public_key();
+  const auto* self = roster->find(key);
+  const auto* eviction = roster->eviction_of(key);
+  const bool left = eviction != nullptr && eviction->body.signer() == key;
+  const auto standing = self == nullptr
+                            ? std::string(left ? "this node has left its pool" : "this node has been evicted")
+                            : fmt::format("this node has the role {}{}", self->roles.text(),
+                                          self->roles.serves() ? "" : ", so it is sent no jobs");
+  if (std::exchange(last, standing) != standing) spdlog::info("{}", standing);
+  if (left) ::kill(::getpid(), SIGTERM);
+}
+
+/// Holds the signals back from every thread that starts later, so that only `sigwait` sees them.
+sigset_t block_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+}  // namespace
+
+void serve_pool(const std::string& listen) {
+  const auto stop_signals = block_stop_signals();
+  const auto home = Home::find();
+  const auto config = Config::read(home.config);
+  const auto address = Address::parse(listen.empty() ? config.listen : listen);
+  const Peers peers(Membership::open(home));
+  auto& membership = peers.membership();
+  const auto name = membership.self().name;
+  const auto lock = lock_home(home);
+  home.create();
+
+  // The address is stored before the slow search for devices, as `clpool invite` may follow at once.
+  auto socket = listen_on(address);
+  const auto bound = Address::of_socket(socket.get());
+  Presence presence(membership, bound, config.mdns);
+  presence.update();
+
+  const auto devices = configured_devices(home, config);
+  for (const auto& device : devices) spdlog::info("device {}: {}", device.index(), printable(device.name()));
+  if (devices.empty())
+    spdlog::warn("serving no device{}", config.devices.empty() ? "" : "; `clinfo` shows the drivers");
+
+  Allowlist allowlist(allowlist_file(home), home.cache);
+  const OwnerService owner_service(allowlist, [&] { return devices; });
+  const OwnerSocket owner_socket(home, owner_service);
+  Service service(peers, config, devices, allowlist, std::move(socket));
+  Gossip gossip(peers, presence);
+  std::string standing;
+  const RosterWatch watch(membership, [&] {
+    service.reception.enforce_roster();
+    gossip.spread();
+    follow_own_standing(membership, standing);
+  });
+  // A node that was away hears of evictions before it says that it serves.
+  gossip.await_first_round();
+  spdlog::info("ready: {} listens on {}", name, bound.text());
+
+  int signal = 0;
+  ::sigwait(&stop_signals, &signal);
+  spdlog::info("stopping");
+}
+
+void serve_owner() {
+  exit_with_parent();
+  spdlog::set_level(spdlog::level::warn);
+  const auto home = Home::find();
+  home.create();
+  Allowlist allowlist(allowlist_file(home), home.cache);
+  const OwnerService service(allowlist, [&] { return configured_devices(home, Config::read(home.config)); });
+  service.serve(Process::channel_fd);
+}
+
+void serve_parent() {
+  exit_with_parent();
+  spdlog::set_level(spdlog::level::off);
+  wire::Welcome welcome;
+  welcome.set_version(protocol_version);
+  try {
+    wire::PrivateStart start;
+    receive_message(Process::channel_fd, start, never);
+    const auto home = Home::find();
+    const auto config = Config::read(home.config);
+    const Peers peers(Membership::in_memory(start.identity()));
+    Allowlist allowlist({}, home.cache);
+    allowlist.lend(shipped_sources());
+    allowlist.lend({start.sources().begin(), start.sources().end()});
+    Service service(peers, config, configured_devices(home, config), allowlist, {});
+    send_message(Process::channel_fd, welcome, never);
+    while (auto connection = accept_through(Process::channel_fd)) service.listener.take(std::move(connection));
+  } catch (const Error& error) {
+    to_wire(error, *welcome.mutable_refusal());
+    send_message(Process::channel_fd, welcome, never);
+  }
+}
+
+}  // namespace clpool

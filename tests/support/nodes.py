@@ -1,0 +1,131 @@
+"""Real clpool nodes for tests: each has a home of its own, and may run a daemon or live in a network namespace."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("CLPOOL_BUILD", ROOT / "build")).resolve()
+PATIENCE = 120
+
+
+def wait_until(condition, what="the condition", timeout=PATIENCE):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Node:
+    """Commands run in `folder`, which also holds the home and the daemon's log."""
+
+    def __init__(self, folder, name, namespace=None):
+        self.name = name
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.home = self.folder / "home"
+        self.namespace = namespace
+        self.environment = {**os.environ, "CLPOOL_HOME": str(self.home)}
+        self.daemon = None
+        self.address = None
+        self._processes = []
+
+    def spawn(self, *words, program="clpool", **options):
+        """Starts one of the built programs, and does not wait. It is killed when the node closes."""
+        command = [*(self.namespace.prefix if self.namespace else []), BUILD / "bin" / program, *map(str, words)]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        defaults = {"env": self.environment, "cwd": self.folder, "text": True, "errors": "replace", **pipes}
+        self._processes.append(subprocess.Popen(command, **{**defaults, **options}))
+        return self._processes[-1]
+
+    def clpool(self, *words, status=0, input=None, **options):
+        """Runs `clpool`, and requires that exit status unless it is None."""
+        process = self.spawn(*words, **options)
+        stdout, stderr = process.communicate(input, timeout=PATIENCE)
+        assert status in (None, process.returncode), f"{words} gave {process.returncode}:\n{stdout}{stderr}"
+        return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+    def refused(self, *words, **options):
+        """The message of a command that must exit with 1."""
+        return self.clpool(*words, status=1, **options).stderr
+
+    def init(self):
+        self.clpool("init", "--name", self.name)
+        return self
+
+    def invite(self, *words):
+        return self.clpool("invite", *words).stdout.strip()
+
+    def join(self, admin, role="user"):
+        self.clpool("join", "--name", self.name, "-", input=admin.invite("--role", role))
+        return self
+
+    def configure(self, text):
+        """Replaces the config file."""
+        self.home.mkdir(exist_ok=True)
+        (self.home / "config.toml").write_text(text)
+        return self
+
+    def status(self):
+        """What `clpool status --json` says of each node, by name."""
+        return {node["name"]: node for node in json.loads(self.clpool("status", "--json").stdout)["nodes"]}
+
+    def log(self):
+        return (self.folder / "daemon.log").read_text(errors="replace")
+
+    def start(self, listen=None, wait=True):
+        """Starts the daemon: by default on a free port of loopback, or in a namespace on all its addresses."""
+        listen = listen or ("0.0.0.0:7461" if self.namespace else "127.0.0.1:0")
+        with (self.folder / "daemon.log").open("w") as log:
+            self.daemon = self.spawn("--listen", listen, program="clpoold", stdout=log, stderr=log)
+        return self.await_ready() if wait else self
+
+    def await_ready(self):
+        def ready():
+            assert self.daemon.poll() is None, self.log()
+            return re.search(r"ready: .* listens on (\S+)\n", self.log())
+
+        self.address = wait_until(ready, f"the daemon of {self.name}")[1]
+        return self
+
+    def stop(self):
+        self.daemon.terminate()
+        self.daemon.send_signal(signal.SIGCONT)
+        assert self.daemon.wait(PATIENCE) == 0, self.log()
+
+    def close(self):
+        for process in self._processes:
+            with process:
+                process.kill()
+
+
+class Nodes:
+    """Makes nodes, and ends their processes afterwards: `nodes("big").init().start()`."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        self._made = []
+
+    def __call__(self, name, namespace=None):
+        self._made.append(Node(self._folder / f"{len(self._made)}-{name}", name, namespace))
+        return self._made[-1]
+
+    def worker(self, name="big", admin=None, namespace=None):
+        """A running worker that allows the shipped kernels. Without `admin`, it founds a pool."""
+        node = self(name, namespace)
+        node.join(admin, "worker") if admin else node.init()
+        node.start().clpool("allow", "--builtin")
+        return node
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for node in self._made:
+            node.close()

@@ -9,7 +9,7 @@ clpool_helper_program(clpool-compiler ${sources})
 clpool_embed(clpool-compiler compiler_texts ${OPENCL_C_BASE})
 clpool_expose(clpool-compiler worker)
 target_include_directories(clpool-compiler SYSTEM PRIVATE ${CLANG_INCLUDE_DIR})
-target_link_libraries(clpool-compiler PRIVATE clpool_common ${CLANG_LIBRARY} ${LLVM_LIBRARY})
+target_link_libraries(clpool-compiler PRIVATE clpool_sandbox ${CLANG_LIBRARY} ${LLVM_LIBRARY})
 # The program's time goes to Clang's library, and the build's to Clang's headers.
 target_compile_options(clpool-compiler PRIVATE -Og)
 target_precompile_headers(clpool-compiler PRIVATE

@@ -8,6 +8,7 @@
 #include "common/transport/frame.hpp"
 #include "proto/compiler.pb.h"
 #include "worker/compiler/compile.hpp"
+#include "worker/sandbox/sandbox.hpp"
 
 namespace {
 
@@ -30,6 +31,7 @@ clpool::wire::CompileReply answer(const clpool::wire::CompileRequest& request) {
 int main() {
   using namespace clpool;
   try {
+    enter_sandbox(SandboxUse::compiler);
     exit_with_parent();
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
     const rlimit memory{memory_bytes, memory_bytes};

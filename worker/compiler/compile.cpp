@@ -2,12 +2,11 @@
 
 #include <clang/AST/ASTContext.h>
 
-#include <algorithm>
-
 #include "worker/compiler/analysis/analyse.hpp"
 #include "worker/compiler/frontend/options.hpp"
 #include "worker/compiler/frontend/parse.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
+#include "worker/compiler/rewrite/rewrite.hpp"
 #include "worker/compiler/signature.hpp"
 
 namespace clpool {
@@ -21,9 +20,11 @@ wire::CompiledProgram compile(const wire::CompileRequest& request) {
   program.set_relaxed_options(options.relaxed);
   for (const auto* function : kernels_of(parsed.context())) {
     wire::Kernel& kernel = *program.add_kernels() = describe_kernel(*function);
-    kernel.set_unchecked(std::ranges::count(request.unchecked(), kernel.name()) > 0);
+    kernel.set_unchecked(llvm::is_contained(request.unchecked(), kernel.name()) ||
+                         llvm::is_contained(request.unchecked(), "*"));
     analyse_kernel(parsed.context(), *function, kernel);
   }
+  rewrite(parsed.context(), request.device(), program);
   return program;
 }
 

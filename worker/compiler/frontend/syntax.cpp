@@ -65,9 +65,23 @@ std::vector<const VarDecl*> variables_of(const FunctionDecl& function) {
 }
 
 const VarDecl* variable_named(const Expr* expression) {
-  const auto* reference = dyn_cast<DeclRefExpr>(expression->IgnoreParenLValueCasts());
-  const bool bare = isa<DeclRefExpr>(expression->IgnoreParenImpCasts());
-  return reference && bare ? dyn_cast<VarDecl>(reference->getDecl()) : nullptr;
+  expression = expression->IgnoreParens();
+  if (const auto* cast = dyn_cast<ImplicitCastExpr>(expression);
+      cast && (cast->getCastKind() == CK_LValueToRValue || cast->getCastKind() == CK_ArrayToPointerDecay))
+    expression = cast->getSubExpr()->IgnoreParens();
+  const auto* reference = dyn_cast<DeclRefExpr>(expression);
+  return reference ? dyn_cast<VarDecl>(reference->getDecl()) : nullptr;
+}
+
+const Expr* enclosing_object(const Expr* expression) {
+  if (const auto* member = dyn_cast<MemberExpr>(expression))
+    return member->isArrow() ? nullptr : member->getBase()->IgnoreParens();
+  const auto* element = dyn_cast<ArraySubscriptExpr>(expression);
+  if (!element) return nullptr;
+  const Expr* base = element->getBase()->IgnoreParens();
+  if (base->getType()->isVectorType()) return base;
+  const auto* decay = dyn_cast<ImplicitCastExpr>(base);
+  return decay && decay->getCastKind() == CK_ArrayToPointerDecay ? decay->getSubExpr()->IgnoreParens() : nullptr;
 }
 
 QualType lane_type(QualType type) {

@@ -29,6 +29,9 @@ std::vector<const clang::VarDecl*> variables_of(const clang::FunctionDecl& funct
 /// The variable that `expression` is no more than, or null.
 const clang::VarDecl* variable_named(const clang::Expr* expression);
 
+/// The struct, array or vector that `expression` is a member or element of, unless it is reached through a pointer.
+const clang::Expr* enclosing_object(const clang::Expr* expression);
+
 /// The type of a vector's lanes, or else the type itself.
 clang::QualType lane_type(clang::QualType type);
 /// 1 for what is not a vector.

@@ -1,0 +1,195 @@
+#include <climits>
+
+#include "tests/compiler/running.hpp"
+
+using namespace clpool;
+using namespace clpool::test;
+
+namespace {
+
+/// One way of touching x, four ints from 10 to 13, or an array like it, at the index i. It may set r.
+struct Access {
+  std::string code;
+  long inside;  ///< An index that is in bounds.
+  int result;   ///< r then.
+  std::string object = "x";
+};
+
+const std::vector<Access> accesses{
+    {"r = x[i];", 3, 13},
+    {"r = i[x];", 1, 11},
+    {"r = *(x + i);", 2, 12},
+    {"global int* p = x + 2; r = p[i - 2];", 0, 10},
+    {"global int* p = x; p += i; r = *p++;", 3, 13},
+    {"global int* p = x + 4; p -= 4 - i; r = *p;", 1, 11},
+    {"r = get(x, i);", 2, 12},
+    {"r = *skip(x, i);", 2, 12},
+    {"r = *(global int*)((global char*)(x + i) + 0);", 3, 13},
+    {"r = (i == 77 ? out : x)[i];", 1, 11},
+    {"global int* both[2] = {out, x}; r = both[way > 0][i];", 1, 11},
+    {"View v = {1, x}; r = through(&v, i);", 3, 13},
+    {"r = ((global Pair*)x)[i].b;", 1, 13},
+    {"r = ((global int2*)x)[i].y;", 1, 13},
+    {"r = vload2(i, x).x;", 1, 12},
+    {"r = as_uint(x[i]);", 0, 10},
+    {"r = atomic_add(x + i, 0);", 2, 12},
+    {"r = atomic_cmpxchg(&x[i], 1, 2);", 3, 13},
+    {"r = x[i]++; x[i] -= 1;", 3, 13},
+    {"x[i] = 12;", 2, 0},
+    {"vstore2((int2)(12, 13), i, x);", 1, 0},
+    {"((global int2*)x)[i].x = 12;", 1, 0},
+    {"frexp(1500.0f, x + i);", 1, 0},
+    {"async_work_group_copy(shared, x + i, 1, 0); wait_group_events(0, 0); r = shared[0];", 2, 12},
+    {"shared[0] = 13; barrier(CLK_LOCAL_MEM_FENCE); async_work_group_copy(x + i, shared, 1, 0);", 3, 0},
+    {"r = c[i];", 3, 13, "c"},
+    {"r = table[i];", 2, 12, "table"},
+    {"r = \"\\12\\13\\14\"[i];", 2, 12, "a string"},
+    {"shared[i] = 5; r = shared[i];", 3, 5, "shared"},
+    {"scratch[i] = 5; r = scratch[i];", 3, 5, "scratch"},
+    {"int own[4] = {10, 11, 12, 13}; r = own[i];", 3, 13, "own"},
+    {"int grid[2][2] = {{10, 11}, {12, 13}}; r = grid[0][i];", 3, 13, "grid"},
+    {"int4 lanes = (int4)(10, 11, 12, 13); r = lanes[i];", 2, 12, "lanes"},
+    {"Pair pair = {10, 11}; (&pair.a)[i] = 7; r = pair.b == 7;", 1, 1, "pair"},
+};
+
+std::string access_program() {
+  std::string cases;
+  for (std::size_t way = 0; way < accesses.size(); ++way)
+    cases += fmt::format("case {}: {{ {} break; }}\n", way, accesses[way].code);
+  return R"(
+    typedef struct { int a, b; } Pair;
+    typedef struct { char tag; global int* items; } View;
+    constant int table[] = {10, 11, 12, 13};
+    int get(global const int* p, long i) { return p[i]; }
+    global int* skip(global int* p, long i) { return &p[i]; }
+    int through(const View* view, long i) { return view->items[i]; }
+    kernel void k(global int* x, global int* out, constant int* c, local int* scratch, int way, long i) {
+      local int shared[4];
+      int r = 0;
+      switch (way) {)" +
+         cases + "} out[0] = r; }";
+}
+
+}  // namespace
+
+TEST_CASE("every way of reaching memory works inside the bounds, and does nothing outside them") {
+  const BuiltProgram program(compile_text(access_program()));
+  const Ints x{10, 11, 12, 13};
+  for (int way = 0; way < static_cast<int>(accesses.size()); ++way) {
+    const Access& access = accesses[way];
+    for (const long i : {access.inside, 4L, -1L, 1L << 30, 1L << 32, 1L << 61, 1L << 62, LONG_MIN, LONG_MAX}) {
+      INFO(access.code << " at " << i);
+      const RunResult result = program.run("k", one_item, {x, Ints{-1}, x, x, way, i});
+      CHECK(result.arguments[0].as<int>() == x);
+      CHECK(result.arguments[1].as<int>()[0] == (i == access.inside ? access.result : 0));
+      REQUIRE(result.fault.has_value() == (i != access.inside));
+      if (result.fault) CHECK(program.compiled().objects(static_cast<int>(result.fault->object)) == access.object);
+    }
+  }
+}
+
+TEST_CASE("a fault names an item's first bad access") {
+  const BuiltProgram program(compile_text(R"(
+    kernel void k(global float* x, global double* y, long i, long j, int n) {
+      float own[3] = {0};
+      for (int k = 0; k < n; ++k) y[0] += x[k];
+      y[i] = 1;
+      global float* p = x + 1;
+      own[j & 4] = p[j];
+    })"));
+  const auto fault = [&](long i, long j, int n, const Floats& x = Floats(8)) {
+    return fault_of(program, program.run("k", one_item, {x, std::vector<double>(2), i, j, n}));
+  };
+  CHECK(fault(1, 0, 8) == "none");
+  CHECK(fault(5, 0, 20) == "line 4 reads x[8] of 8");
+  CHECK(fault(-3, 0, 0) == "line 5 writes y[-3] of 2");
+  CHECK(fault(LONG_MAX, 0, 0) == "line 5 writes y[9223372036854775807] of 2");
+  CHECK(fault(0, -8, 0) == "line 7 reads x[-7] of 8");
+  CHECK(fault(0, 1L << 62, 0) == "line 7 reads x[4611686018427387904] of 8");
+  CHECK(fault(0, 4, 0) == "line 7 writes own[4] of 3");
+  CHECK(fault(0, 0, 1, {}) == "line 4 reads x[0] of 0");
+}
+
+TEST_CASE("a vector that is partly outside or misaligned is outside") {
+  const BuiltProgram program(compile_text(R"(
+    typedef struct __attribute__((packed)) { char tag; int value; } Packed;
+    kernel void k(global int* x, global int* out, int way, int i) {
+      if (way == 0) out[0] = (*(global int4*)(x + i)).x;
+      if (way == 1) out[0] = vload4(0, x + i).x;
+      if (way == 2) out[0] = vload3(i, x).z;
+      if (way == 3) out[0] = *(global int*)((global char*)x + i);
+      if (way == 4) out[0] = ((global Packed*)((global char*)x + i))->value;
+      if (way == 5) out[0] = 1 + vloada_half4(0, (global half*)x + i).y;
+      if (way == 6) { global int* none = 0; out[0] = 1 + none[i]; }
+    })"));
+  const auto outcome = [&](int way, int i) {
+    const RunResult result = program.run("k", one_item, {Ints{1, 2, 3, 4, 5, 6}, Ints{-1}, way, i});
+    return fmt::format("{}{}", result.arguments[1].as<int>()[0], result.fault ? " fault" : "");
+  };
+  CHECK(outcome(0, 0) == "1");
+  CHECK(outcome(0, 1) == "0 fault");
+  CHECK(outcome(0, 4) == "0 fault");
+  CHECK(outcome(1, 2) == "3");
+  CHECK(outcome(1, 3) == "0 fault");
+  CHECK(outcome(2, 1) == "6");
+  CHECK(outcome(2, 2) == "0 fault");
+  CHECK(outcome(3, 4) == "2");
+  CHECK(outcome(3, 2) == "0 fault");
+  CHECK(outcome(4, 3) == "2");
+  CHECK(outcome(4, 20) == "0 fault");
+  CHECK(outcome(5, 4) == "1");
+  CHECK(outcome(5, 2) == "1 fault");
+  CHECK(outcome(6, 0) == "1 fault");
+}
+
+TEST_CASE("a member beside a pointer cannot be indexed into it") {
+  const BuiltProgram program(compile_text(R"(
+    typedef struct { long words[2]; global int* p; } Holder;
+    kernel void k(global int* x, int i) {
+      Holder h = {{0, 0}, x};
+      h.words[i] = 1000;
+      h.p[0] = h.words[1];
+      h.p[20] = 1;
+    })"));
+  CHECK(program.run("k", one_item, {Ints{5}, 1}).arguments[0].as<int>() == Ints{1000});
+  for (int i = 2; i < 6; ++i) CHECK(program.run("k", one_item, {Ints{5}, i}).arguments[0].as<int>() == Ints{0});
+}
+
+TEST_CASE("what cannot be made safe is refused by line, with the kernels that it affects") {
+  const auto refusal = [](const std::string& helper, const std::string& code) {
+    return compile_text(fmt::format(
+        "kernel void fine() {{}}\n{} void inner(global int* x) {{ {} }}\nkernel void k(global int* x) {{ inner(x); }}",
+        helper, code));
+  };
+  for (const auto& [helper, code, why] : std::vector<std::array<const char*, 3>>{
+           {"", "*(global int*)(ulong)x[0] = 1;", "made from an integer"},
+           {"", "**(global int* global*)x = 1;", "pointer in global memory"},
+           {"", "global int* p = x; *(ulong*)&p = 8;", "holds a pointer"},
+           {"", "ulong forged[4]; **(global int**)forged = 1;", "holds a pointer"},
+           {"union U { ulong n; global int* p; };", "union U u; u.n = 8; *u.p = 1;", "cannot be made safe"},
+           {"", "inner(x);", "recursively"},
+           {"", "__asm__(\"nop\");", "assembly"},
+           {"int elsewhere(int);", "elsewhere(1);", "not defined"},
+           {"", "__builtin_unreachable();", "cannot be checked"},
+           {"int* escape() { int own = 0; return &own; }", "*escape() = 1;", "outlive"},
+           {"void escape(int** out) { int own[1]; *out = own; }", "int* p; escape(&p);", "outlive"}}) {
+    INFO(code);
+    REQUIRE_ERROR(refusal(helper, code), build_failed, "test.cl:2: error", why, "kernel \"k\" is refused");
+  }
+  REQUIRE_ERROR(refusal("", "inner(x);"), build_failed, "--unchecked k`");
+  REQUIRE_ERROR(refusal("", "int big[1 << 20]; big[*x] = 1;"), build_failed, "test.cl:2", "512 KiB");
+  CHECK(compile_text("void unused() { unused(); } kernel void k() {}").kernels_size() == 1);
+}
+
+TEST_CASE("an unchecked kernel keeps its windows and grid, and its neighbours their checks") {
+  auto request = compile_request(R"(
+    typedef struct { global int* p; } Box;
+    void put(Box box, int i) { box.p[i] = get_global_id(0); }
+    kernel void loose(global int* x) { Box box = {(global int*)((ulong)x + 4)}; put(box, 0); }
+    kernel void tight(global int* x) { Box box = {x}; put(box, 2); })");
+  request.add_unchecked("loose");
+  const BuiltProgram program(compile_program(request));
+  CHECK(program.compiled().kernels(0).unchecked());
+  CHECK(program.run("loose", {.offset = {9, 0, 0}}, {Ints{1, 2}}).arguments[0].as<int>() == Ints{1, 9});
+  CHECK(fault_of(program, program.run("tight", one_item, {Ints{1, 2}})) == "line 3 writes x[2] of 2");
+}

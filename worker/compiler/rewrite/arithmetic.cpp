@@ -1,0 +1,103 @@
+// Arithmetic without undefined behaviour, which an optimiser could use to reason a check away.
+
+#include "worker/compiler/frontend/syntax.hpp"
+#include "worker/compiler/rewrite/function_writer.hpp"
+
+namespace clpool {
+
+using namespace clang;
+
+namespace {
+
+/// Vectors wrap as they are.
+bool can_overflow(BinaryOperatorKind op, QualType type) {
+  return (op == BO_Add || op == BO_Sub || op == BO_Mul) && type->isSignedIntegerOrEnumerationType();
+}
+
+/// The left operand, if it is a step of the same sum, product or list.
+const BinaryOperator* earlier_link(const BinaryOperator& expression) {
+  const auto* left = dyn_cast<BinaryOperator>(expression.getLHS()->IgnoreParens());
+  if (!left || left->getLHS()->getType()->isPointerType() || left->getRHS()->getType()->isPointerType()) return nullptr;
+  const bool alike = left->getOpcode() == expression.getOpcode() || (left->isAdditiveOp() && expression.isAdditiveOp());
+  return alike && !left->isComparisonOp() ? left : nullptr;
+}
+
+}  // namespace
+
+std::string FunctionWriter::unsigned_name(QualType type) {
+  const std::string name = types_.value(type);
+  return name.starts_with('u') ? name : name == "long long" ? "unsigned long long" : "u" + name;
+}
+
+std::string FunctionWriter::operation(const BinaryOperator& expression) {
+  const BinaryOperatorKind op = expression.getOpcode();
+  const QualType type = expression.getType();
+  if (op == BO_Div || op == BO_Rem) {
+    const std::string left = value(expression.getLHS());
+    return division(op, type, left, value(expression.getRHS()), *expression.getRHS());
+  }
+  return can_overflow(op, type) ? fmt::format("(({})({}))", types_.value(type), chain(expression))
+                                : "(" + chain(expression) + ")";
+}
+
+// Without parentheses between the links, as generated code has sums of more terms than a driver lets nest.
+std::string FunctionWriter::chain(const BinaryOperator& expression) {
+  const auto operand = [&](const Expr* part) {
+    if (expression.isLogicalOp()) return truth(part);
+    if (!can_overflow(expression.getOpcode(), expression.getType())) return value(part);
+    return fmt::format("({}){}", unsigned_name(expression.getType()), value(part));
+  };
+  const BinaryOperator* earlier = earlier_link(expression);
+  std::string text = earlier ? chain(*earlier) : operand(expression.getLHS());
+  text += fmt::format(" {} {}", expression.getOpcodeStr().str(), operand(expression.getRHS()));
+  return text;
+}
+
+std::string FunctionWriter::arithmetic(BinaryOperatorKind op, QualType type, const std::string& left,
+                                       const std::string& right) {
+  const std::string sign = BinaryOperator::getOpcodeStr(op).str();
+  if (!can_overflow(op, type)) return fmt::format("({} {} {})", left, sign, right);
+  return fmt::format("(({0})(({1}){2} {3} ({1}){4}))", types_.value(type), unsigned_name(type), left, sign, right);
+}
+
+// x / 0 is x and x % 0 is 0. What is divided by depends on the divisor alone, so that a loop can prepare it once.
+std::string FunctionWriter::division(BinaryOperatorKind op, QualType type, const std::string& left,
+                                     const std::string& right, const Expr& divisor) {
+  if (!lane_type(type)->isIntegerType()) return arithmetic(op, type, left, right);
+  if (Expr::EvalResult known; divisor.getType()->isIntegerType() && divisor.EvaluateAsInt(known, context_) &&
+                              known.Val.getInt().isStrictlyPositive() && type->isIntegerType())
+    return arithmetic(op, type, left, convert(literal(known.Val, divisor.getType()), divisor.getType(), type));
+  Steps steps;
+  const std::string name = types_.value(type);
+  const std::string x = keep(name, left, steps);
+  const std::string y = keep(name, right, steps);
+  const auto number = [&](const char* text) { return convert(text, context_.IntTy, type); };
+  const bool is_signed = lane_type(type)->isSignedIntegerOrEnumerationType();
+  const std::string by_minus_one = fmt::format("({} == {})", y, number("(-1)"));
+  const std::string traps = fmt::format("({} == {}){}", y, number("0"), is_signed ? " | " + by_minus_one : "");
+  const std::string result = arithmetic(op, type, x, fmt::format("({} ? {} : {})", traps, number("1"), y));
+  if (op == BO_Rem || !is_signed) return steps.then(result);
+  const std::string quotient = keep(name, result, steps);
+  return steps.then(fmt::format("({} ? {} : {})", by_minus_one, arithmetic(BO_Sub, type, number("0"), x), quotient));
+}
+
+std::string FunctionWriter::convert(const std::string& text, QualType from, QualType to) {
+  if (context_.hasSameUnqualifiedType(from, to)) return text;
+  const std::string name = types_.value(to);
+  if (to->isBooleanType()) return fmt::format("((uchar)({} != 0))", text);
+  if (to->isVectorType() && !from->isVectorType())
+    return fmt::format("(({})({}))", name, convert(text, from, lane_type(to)));
+  if (to->isVectorType()) return fmt::format("as_{}({})", name, text);
+  if (!from->isFloatingType() || !to->isIntegerType()) return fmt::format("(({}){})", name, text);
+  const std::uint64_t bits = context_.getTypeSize(to);
+  return fmt::format("(({}){})", name, saturate(text, from, bits < 32 ? "int" : bits > 64 ? "long" : name, ""));
+}
+
+std::string FunctionWriter::saturate(const std::string& text, QualType from, std::string_view to,
+                                     std::string_view rounding) {
+  Steps steps;
+  const std::string x = keep(types_.value(from), text, steps);
+  return steps.then(fmt::format("convert_{0}_sat{1}({2} == {2} ? {2} : {3})", to, rounding, x, types_.zero(from)));
+}
+
+}  // namespace clpool

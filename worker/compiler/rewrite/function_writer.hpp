@@ -1,0 +1,167 @@
+#pragma once
+
+#include <clang/AST/Expr.h>
+#include <clang/AST/Stmt.h>
+#include <fmt/format.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "worker/compiler/rewrite/unit.hpp"
+
+namespace clpool {
+
+/// Writes one function anew from its syntax tree. No text is copied from the source, so whatever is not understood here
+/// is refused, and nothing that the user spells can mean something else to the driver.
+///
+/// Every expression comes out as one operand: it needs no further parentheses, has exactly its type, and evaluates each
+/// of its parts once. Values that are needed twice go through temporaries, with the comma operator.
+class FunctionWriter {
+ public:
+  struct Text {
+    std::string head;
+    std::string body;
+  };
+
+  FunctionWriter(Unit& unit, const clang::FunctionDecl& function, WrittenFunction& written)
+      : unit_(unit), types_(unit.types), context_(unit.context), function_(function), written_(written) {}
+
+  Text write();
+
+ private:
+  using Expr = clang::Expr;
+  using QualType = clang::QualType;
+
+  /// Expressions to evaluate in order, each followed by a comma.
+  struct Steps {
+    std::string text;
+    std::string then(const std::string& result) const { return text.empty() ? result : "(" + text + result + ")"; }
+  };
+
+  /// Memory that is ready to be read or written, once the steps that made it have run.
+  struct Place {
+    QualType type;
+    clang::LangAS space;
+    std::string lvalue;
+    std::string inside;           ///< The check; empty if none is needed.
+    std::vector<unsigned> lanes;  ///< Of the stored vector, if only some are meant.
+  };
+
+  // statements.cpp
+  std::string statement(const clang::Stmt* node);
+  std::string block(const clang::Stmt* node);
+  std::string if_statement(const clang::IfStmt& node);
+  std::string for_statement(const clang::ForStmt& node);
+  std::string case_label(const clang::CaseStmt& node);
+  std::string assembly(const clang::GCCAsmStmt& node);
+  std::string label(const clang::LabelDecl* declaration);
+  std::string initialise(const clang::DeclStmt& node);
+  void declare_variables();
+  std::string declare(QualType type, bool zeroed);
+  void require_no_dangling_pointer();
+
+  // expressions.cpp
+  std::string value(const Expr* expression);
+  std::string unguarded_value(const Expr& expression);
+  std::string truth(const Expr* expression);
+  std::string cast(const clang::CastExpr& expression);
+  std::string pointer_cast(const clang::CastExpr& expression);
+  std::string reinterpret(const Expr* operand, QualType type);
+  std::string unary(const clang::UnaryOperator& expression);
+  std::string binary(const clang::BinaryOperator& expression);
+  std::string assignment(const clang::BinaryOperator& expression);
+  std::string increment(const clang::UnaryOperator& expression);
+  std::string swizzle(const clang::ExtVectorElementExpr& expression);
+  std::string statement_expression(const clang::StmtExpr& expression);
+
+  // literals.cpp
+  std::optional<std::string> folded(const Expr& expression, bool stored = false);
+  std::string literal(const clang::APValue& constant, QualType type, bool stored = false);
+  std::string list_value(const clang::InitListExpr& list);
+  std::string initializer(const Expr* expression, bool constant);
+  std::string string_initializer(const clang::StringLiteral& text);
+
+  // arithmetic.cpp
+  std::string operation(const clang::BinaryOperator& expression);
+  std::string chain(const clang::BinaryOperator& expression);
+  std::string arithmetic(clang::BinaryOperatorKind op, QualType type, const std::string& left,
+                         const std::string& right);
+  std::string division(clang::BinaryOperatorKind op, QualType type, const std::string& left, const std::string& right,
+                       const Expr& divisor);
+  std::string convert(const std::string& text, QualType from, QualType to);
+  std::string saturate(const std::string& text, QualType from, std::string_view to, std::string_view rounding);
+  std::string unsigned_name(QualType type);
+
+  // pointers.cpp
+  std::string address(const Expr* expression);
+  std::string expose(const Expr* expression);
+  std::string pointer_to(const Expr& expression, const std::string& lvalue, const std::string& name);
+  std::string member_address(const clang::MemberExpr& expression);
+  std::string element_address(const clang::ArraySubscriptExpr& expression);
+  std::string moved(const std::string& pointer, clang::LangAS space, const std::string& index, bool wide,
+                    std::uint64_t scale);
+  std::string moved(const std::string& pointer, QualType type, const std::string& index, QualType index_type,
+                    bool backwards = false);
+  std::string pointer_operation(const clang::BinaryOperator& expression);
+  std::string numeric_address(const Expr* pointer);
+  std::string raw(const std::string& pointer) const;
+  std::string inside(const std::string& pointer, std::uint64_t width, std::uint64_t alignment, const std::string& site);
+  std::string site(const Expr& expression, bool write);
+  clang::LangAS pointee_space(QualType pointer) const;
+
+  // places.cpp
+  static std::string lane_suffix(llvm::ArrayRef<unsigned> lanes);
+  Place place(const Expr* expression, bool write, Steps& steps);
+  std::optional<std::string> direct(const Expr* expression);
+  std::string variable(const clang::VarDecl& declaration);
+  std::optional<Place> indexed_place(const Expr& expression, bool write, Steps& steps);
+  Place pointed_place(const Expr& at, const std::string& pointer, QualType type, std::uint64_t alignment, bool punned,
+                      bool write, Steps& steps);
+  Place pointee_place(const Expr* pointer, bool write, Steps& steps);
+  std::uint64_t known_alignment(const Expr* expression);
+  std::string read(const Expr* expression);
+  std::string load(const Place& from);
+  std::string store(const Place& to, const std::string& text);
+  std::string guarded(const std::string& check, const std::string& text, QualType type);
+
+  // builtins.cpp
+  std::string call(const clang::CallExpr& expression);
+  std::string user_call(const clang::CallExpr& expression, const clang::FunctionDecl& callee);
+  std::optional<std::string> standard_call(const clang::CallExpr& expression, llvm::StringRef name);
+  std::string number_call(const clang::CallExpr& expression, llvm::StringRef name);
+  std::string vector_transfer(const clang::CallExpr& expression, llvm::StringRef name);
+  std::string atomic(const clang::CallExpr& expression, llvm::StringRef name);
+  std::string second_result(const clang::CallExpr& expression, llvm::StringRef name);
+  std::string group_copy(const clang::CallExpr& expression);
+  std::string foreign_call(const clang::CallExpr& expression, llvm::StringRef name);
+  std::vector<std::string> keep_arguments(const clang::CallExpr& expression, unsigned first, unsigned end,
+                                          Steps& steps);
+  Steps side_effects(const clang::CallExpr& expression, unsigned first);
+
+  // printf.cpp
+  std::string print(const clang::CallExpr& expression);
+  std::string printed_argument(const Expr* argument, char conversion, std::string& modifiers);
+
+  /// Evaluates `text` into a new temporary, and names that.
+  std::string keep(const std::string& type, const std::string& text, Steps& steps);
+  std::string keep(const Expr* expression, Steps& steps);
+  std::string item();
+  [[noreturn]] void refuse(const clang::Stmt& node, std::string_view why) const;
+
+  Unit& unit_;
+  TypeTable& types_;
+  const clang::ASTContext& context_;
+  const clang::FunctionDecl& function_;
+  WrittenFunction& written_;
+
+  std::map<const clang::Decl*, std::string> names_;
+  std::string declarations_;
+  int next_name_ = 0;
+  std::uint64_t private_bytes_ = 0;
+  const Expr* exposed_variable_ = nullptr;
+  bool contracts_ = true;
+};
+
+}  // namespace clpool

@@ -1,0 +1,172 @@
+// Loads and stores. Every access to memory that the source spells with an operator goes through `place`.
+
+#include "worker/compiler/frontend/syntax.hpp"
+#include "worker/compiler/rewrite/function_writer.hpp"
+
+namespace clpool {
+
+using namespace clang;
+
+namespace {
+
+bool is_in_union(const Expr* expression) {
+  for (; expression; expression = enclosing_object(expression)) {
+    const auto* member = dyn_cast<MemberExpr>(expression);
+    if (member && cast<FieldDecl>(member->getMemberDecl())->getParent()->isUnion()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string FunctionWriter::lane_suffix(ArrayRef<unsigned> lanes) {
+  return lanes.empty() ? "" : fmt::format(".s{:x}", fmt::join(lanes, ""));
+}
+
+std::string FunctionWriter::variable(const VarDecl& declaration) {
+  if (const auto found = names_.find(&declaration); found != names_.end()) return found->second;
+  const QualType type = declaration.getType();
+  const LangAS space = address_space(context_, type);
+  const auto refuse_variable = [&](std::string_view why) {
+    refuse_at(context_, declaration.getLocation(), fmt::format("\"{}\" {}", declaration.getName().str(), why));
+  };
+  if (space == LangAS::opencl_private) refuse_variable("is not declared where it can be used");
+  if (types_.holds_pointer(type)) refuse_variable("holds a pointer, which only private memory can do safely");
+  if (space == LangAS::opencl_local && declaration.isLocalVarDecl() && !declaration.hasExternalStorage())
+    return fmt::format("(*(__local {}*){}->locals[{}])", types_.declared(type), item(), unit_.local_slot(declaration));
+  const VarDecl* definition = nullptr;
+  const Expr* start = declaration.getAnyInitializer(definition);
+  if (space != LangAS::opencl_constant || !start) refuse_variable("is not a constant that this source defines");
+  return unit_.constant(definition, definition->getType(), [&] { return initializer(start, true); });
+}
+
+/// The expression as a plain lvalue, if it is a fixed part of a variable.
+std::optional<std::string> FunctionWriter::direct(const Expr* expression) {
+  if (const VarDecl* named = variable_named(expression)) return variable(*named);
+  const Expr* whole = enclosing_object(expression);
+  if (!whole || types_.size(expression->getType()) == 0) return {};
+  std::string step;
+  if (const auto* member = dyn_cast<MemberExpr>(expression)) {
+    step = types_.member(*clang::cast<FieldDecl>(member->getMemberDecl()));
+  } else {
+    const ConstantArrayType* array = context_.getAsConstantArrayType(whole->getType());
+    Expr::EvalResult index;
+    if (!array || !clang::cast<ArraySubscriptExpr>(expression)->getIdx()->EvaluateAsInt(index, context_) ||
+        index.Val.getInt().isNegative() || index.Val.getInt().uge(array->getSize().getZExtValue()))
+      return {};
+    step = fmt::format(".e[{}]", index.Val.getInt().getZExtValue());
+  }
+  const auto start = direct(whole);
+  return start ? std::optional(*start + step) : std::nullopt;
+}
+
+FunctionWriter::Place FunctionWriter::place(const Expr* expression, bool write, Steps& steps) {
+  expression = expression->IgnoreParens();
+  const QualType type = expression->getType();
+  if (const auto* part = dyn_cast<ExtVectorElementExpr>(expression)) {
+    Place whole = part->isArrow() ? pointee_place(part->getBase(), write, steps) : place(part->getBase(), write, steps);
+    SmallVector<unsigned> lanes;
+    part->getEncodedElementAccess(lanes);
+    if (!whole.lanes.empty()) {
+      if (*std::max_element(lanes.begin(), lanes.end()) >= whole.lanes.size())
+        refuse(*part, "a 3-vector has no fourth lane");
+      for (unsigned& lane : lanes) lane = whole.lanes[lane];
+    }
+    whole.lanes.assign(lanes.begin(), lanes.end());
+    whole.type = type;
+    return whole;
+  }
+  if (auto lvalue = direct(expression)) return {type, address_space(context_, type), *lvalue};
+  if (auto indexed = indexed_place(*expression, write, steps)) return *indexed;
+  const auto* element = dyn_cast<ArraySubscriptExpr>(expression);
+  const bool punned = is_in_union(expression) || (element && element->getBase()->getType()->isVectorType());
+  return pointed_place(*expression, address(expression), type, known_alignment(expression), punned, write, steps);
+}
+
+/// The commonest access, an index into a whole buffer or array, takes one comparison.
+std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& expression, bool write, Steps& steps) {
+  const auto* element = dyn_cast<ArraySubscriptExpr>(&expression);
+  const VarDecl* named = element && unit_.checked ? variable_named(element->getBase()) : nullptr;
+  const QualType type = expression.getType();
+  if (!named || !(named->getType()->isArrayType() || (unit_.is_binding(named) && named->getType()->isPointerType())) ||
+      types_.holds_pointer(type) || known_alignment(element) != types_.alignment(type) || types_.size(type) == 0)
+    return {};
+  const LangAS space = pointee_space(element->getBase()->getType());
+  const Expr* array = enclosing_object(element);
+  const std::string start = keep(types_.pointer(space), array ? address(array) : variable(*named), steps);
+  const std::string index = keep("ulong", value(element->getIdx()), steps);
+  const bool punned = space == LangAS::opencl_private && unit_.is_cast(space);
+  return Place{type, space,
+               fmt::format("((__{} {}*){}.base)[{}]", space_name(space),
+                           types_.accessed(type, types_.alignment(type), punned), start, index),
+               fmt::format("CLP_HAS({}, {}, {}, {})", start, index, types_.size(type), site(expression, write))};
+}
+
+FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::string& pointer, QualType type,
+                                                    std::uint64_t alignment, bool punned, bool write, Steps& steps) {
+  const LangAS space = address_space(context_, type);
+  const bool of_pointer = types_.holds_pointer(type);
+  if (of_pointer && space != LangAS::opencl_private)
+    refuse(at, fmt::format("a pointer in {} memory has no bounds; store an index instead", space_name(space)));
+  const std::string kept = keep(types_.pointer(space), pointer, steps);
+  const std::uint64_t width = types_.size(type);
+  punned = punned || (space == LangAS::opencl_private && unit_.is_cast(space));
+  std::string check = inside(kept, width, alignment, site(at, write));
+  if (of_pointer) check = fmt::format("({} & ({}.at % {} == 0))", check, kept, width);
+  return {type, space,
+          fmt::format("(*(__{} {}*){})", space_name(space), types_.accessed(type, alignment, punned), raw(kept)),
+          check};
+}
+
+FunctionWriter::Place FunctionWriter::pointee_place(const Expr* pointer, bool write, Steps& steps) {
+  const QualType type = pointer->getType()->getPointeeType();
+  return pointed_place(*pointer, value(pointer), type, types_.alignment(type), false, write, steps);
+}
+
+/// Less than natural inside a packed struct, or through a typedef that says so.
+std::uint64_t FunctionWriter::known_alignment(const Expr* expression) {
+  const auto of_type = [&](QualType type) -> std::uint64_t {
+    if (type->isIncompleteType()) return types_.alignment(type);
+    return std::min<std::uint64_t>(types_.alignment(type), context_.getTypeAlignInChars(type).getQuantity());
+  };
+  std::uint64_t alignment = of_type(expression->getType());
+  if (const Expr* whole = enclosing_object(expression)) alignment = std::min(alignment, known_alignment(whole));
+  if (const auto* member = dyn_cast<MemberExpr>(expression)) {
+    if (member->isArrow()) alignment = std::min(alignment, of_type(member->getBase()->getType()->getPointeeType()));
+    alignment = llvm::MinAlign(alignment, context_.getFieldOffset(member->getMemberDecl()) / 8);
+  }
+  return alignment;
+}
+
+std::string FunctionWriter::read(const Expr* expression) {
+  // A named string is a pointer in constant memory, but one whose target is known.
+  const VarDecl* named = variable_named(expression);
+  if (named && named->getType()->isPointerType() && named->getType().getAddressSpace() == LangAS::opencl_constant &&
+      named->hasInit() && isa<StringLiteral>(named->getInit()->IgnoreParenCasts()))
+    return value(named->getInit());
+  Steps steps;
+  const Place from = place(expression, false, steps);
+  return steps.then(load(from));
+}
+
+std::string FunctionWriter::load(const Place& from) {
+  std::string text =
+      from.lanes.empty() ? TypeTable::from_stored(from.type, from.lvalue) : from.lvalue + lane_suffix(from.lanes);
+  if (from.space != LangAS::opencl_private) text = types_.canonical(from.type, text);
+  return guarded(from.inside, text, from.type);
+}
+
+std::string FunctionWriter::store(const Place& to, const std::string& text) {
+  std::string stored = to.space == LangAS::opencl_private ? text : types_.canonical(to.type, text);
+  if (to.lanes.empty()) stored = types_.to_stored(to.type, stored);
+  return guarded(to.inside, fmt::format("(void)({}{} = {})", to.lvalue, lane_suffix(to.lanes), stored),
+                 context_.VoidTy);
+}
+
+std::string FunctionWriter::guarded(const std::string& check, const std::string& text, QualType type) {
+  if (check.empty()) return text;
+  const std::string choice = fmt::format("({} ? {} : {})", check, text, types_.zero(type));
+  return context_.isPromotableIntegerType(type) ? fmt::format("(({}){})", types_.value(type), choice) : choice;
+}
+
+}  // namespace clpool

@@ -1,0 +1,169 @@
+// The start of every rewritten source. The structs mirror worker/launch_abi.hpp.
+
+#define CLP_INLINE static inline __attribute__((always_inline))
+
+#ifdef CLPOOL_STRICT
+#pragma OPENCL FP_CONTRACT OFF
+#define CLP_STRICT 1
+#else
+#define CLP_STRICT 0
+#endif
+
+#ifdef CLPOOL_PROVED
+#define CLP_PROVED 1
+#else
+#define CLP_PROVED 0
+#endif
+
+typedef struct {
+  ulong global_size[3], global_offset[3], group_count[3], first_group[3], first_id[3], items[3], dispatch;
+} clp_header;
+
+typedef struct {
+  ulong offset, length;
+} clp_window;
+
+typedef struct {
+  uint claimed, site, object, is_write;
+  ulong dispatch;
+  long index;
+  ulong size;
+} clp_fault_record;
+
+// One item's hidden state. Whatever uses it is inlined, so it lives in registers.
+typedef struct {
+  clp_header grid;
+  uint fault;  // Of its first bad access, or 0: site << 15 | object << 3 | in elements << 2 | write << 1 | 1.
+  long fault_at;
+  __local char* locals[CLP_LOCALS];
+} clp_item;
+
+// The whole grid, as an item of one piece sees it.
+
+#define CLP_GRID(field, otherwise) \
+  (d == 0 ? item->grid.field[0] : d == 1 ? item->grid.field[1] : d == 2 ? item->grid.field[2] : otherwise)
+
+CLP_INLINE size_t clp_get_global_id(clp_item* item, uint d) {
+  return d == 0   ? item->grid.first_id[0] + get_global_id(0)
+         : d == 1 ? item->grid.first_id[1] + get_global_id(1)
+         : d == 2 ? item->grid.first_id[2] + get_global_id(2)
+                  : 0;
+}
+CLP_INLINE size_t clp_get_group_id(clp_item* item, uint d) {
+  return d == 0   ? item->grid.first_group[0] + get_group_id(0)
+         : d == 1 ? item->grid.first_group[1] + get_group_id(1)
+         : d == 2 ? item->grid.first_group[2] + get_group_id(2)
+                  : 0;
+}
+CLP_INLINE size_t clp_get_local_id(clp_item* item, uint d) {
+  return d == 0 ? get_local_id(0) : d == 1 ? get_local_id(1) : d == 2 ? get_local_id(2) : 0;
+}
+CLP_INLINE size_t clp_get_local_size(clp_item* item, uint d) {
+  return d == 0 ? get_local_size(0) : d == 1 ? get_local_size(1) : d == 2 ? get_local_size(2) : 1;
+}
+CLP_INLINE size_t clp_get_enqueued_local_size(clp_item* item, uint d) { return clp_get_local_size(item, d); }
+CLP_INLINE size_t clp_get_global_size(clp_item* item, uint d) { return CLP_GRID(global_size, 1); }
+CLP_INLINE size_t clp_get_global_offset(clp_item* item, uint d) { return CLP_GRID(global_offset, 0); }
+CLP_INLINE size_t clp_get_num_groups(clp_item* item, uint d) { return CLP_GRID(group_count, 1); }
+CLP_INLINE uint clp_get_work_dim(clp_item* item) { return get_work_dim(); }
+CLP_INLINE size_t clp_get_local_linear_id(clp_item* item) {
+  return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
+}
+CLP_INLINE size_t clp_get_global_linear_id(clp_item* item) {
+  const size_t x = clp_get_global_id(item, 0) - item->grid.global_offset[0];
+  const size_t y = clp_get_global_id(item, 1) - item->grid.global_offset[1];
+  const size_t z = clp_get_global_id(item, 2) - item->grid.global_offset[2];
+  return (z * item->grid.global_size[1] + y) * item->grid.global_size[0] + x;
+}
+CLP_INLINE uint clp_group_items(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
+
+CLP_INLINE bool clp_in_piece(clp_item* item) {
+  return (get_global_id(0) < item->grid.items[0]) & (get_global_id(1) < item->grid.items[1]) &
+         (get_global_id(2) < item->grid.items[2]);
+}
+
+// Pointers. `at` is the distance in bytes from `base`, where an object of `size` bytes starts, `skew` bytes past an
+// aligned address. An index too large to scale parks `at` from CLP_FAR on, and keeps its upper bits for the report.
+
+#define CLP_FAR (1UL << 62)
+
+#define CLP_POINTER(space, P)                                                             \
+  typedef struct {                                                                        \
+    space char* base;                                                                     \
+    ulong size, at;                                                                       \
+    uint object, skew;                                                                    \
+  } P;                                                                                    \
+  CLP_INLINE P P##_to(space char* base, ulong size, uint object, uint skew) {             \
+    P p = {base, size, 0, object, skew};                                                  \
+    return p;                                                                             \
+  }                                                                                       \
+  CLP_INLINE P P##_step(P p, ulong index, ulong scale) {                                  \
+    p.at += index * scale;                                                                \
+    return p;                                                                             \
+  }                                                                                       \
+  CLP_INLINE P P##_leap(P p, ulong index, ulong scale, ulong reach) {                     \
+    p.at = CLP_PROVED || index + reach < 2 * reach ? p.at + index * scale : CLP_FAR | index >> 2; \
+    return p;                                                                             \
+  }                                                                                       \
+  CLP_INLINE P P##_field(P p, ulong whole, ulong offset, ulong size) {                    \
+    const bool ok = p.at < clp_limit(p.size, whole) && p.at % whole == 0;                 \
+    const ulong at = ok ? p.at + offset : 0;                                              \
+    return P##_to(p.base + at, ok ? size : 0, p.object, p.skew + (uint)at);               \
+  }                                                                                       \
+  CLP_INLINE ulong P##_address(P p) { return (size_t)p.base + p.at; }
+
+CLP_INLINE ulong clp_limit(ulong size, ulong width) { return size < width ? 0 : size - width + 1; }
+
+CLP_POINTER(__global, clp_global)
+CLP_POINTER(__constant, clp_constant)
+CLP_POINTER(__local, clp_local)
+CLP_POINTER(__private, clp_private)
+
+// Checks. A fault is only noted here, without a branch, so that the driver can still batch the loads around it.
+
+CLP_INLINE bool clp_check(clp_item* item, bool ok, uint fault, ulong at) {
+  const bool first = !ok & (item->fault == 0);
+  item->fault_at = first ? (long)at : item->fault_at;
+  item->fault = first ? fault : item->fault;
+  return ok;
+}
+
+#ifdef CLPOOL_PROVED
+#define CLP_INSIDE(p, width, alignment, site) 1
+#define CLP_HAS(p, index, scale, site) 1
+#else
+#define CLP_INSIDE(p, width, alignment, site)                                                   \
+  clp_check(item, (p.at < clp_limit(p.size, width)) & (((uint)p.at + p.skew) % alignment == 0), \
+            site | p.object << 3, p.at)
+#define CLP_HAS(p, index, scale, site) clp_check(item, index < p.size / scale, site | p.object << 3 | 4, index)
+#endif
+
+CLP_INLINE uint clp_faulted_object(clp_item* item) { return item->fault >> 3 & 4095; }
+
+CLP_INLINE void clp_report(clp_item* item, __global volatile clp_fault_record* record, ulong size, long element) {
+  if (record->claimed != 0 || atomic_cmpxchg(&record->claimed, 0, 1) != 0) return;
+  const long at = item->fault_at;
+  record->site = item->fault >> 15;
+  record->object = clp_faulted_object(item);
+  record->is_write = item->fault >> 1 & 1;
+  record->dispatch = item->grid.dispatch;
+  record->index = item->fault & 4 ? at : at >= (long)CLP_FAR ? at << 2 : at / element - (at % element < 0);
+  record->size = size / element;
+}
+
+// Work that a group shares. A CPU runs a group's items in turn, and is quicker when the first does it all.
+
+CLP_INLINE uint clp_first_share(clp_item* item) {
+  return CLP_CPU && clp_get_local_linear_id(item) != 0 ? UINT_MAX : clp_get_local_linear_id(item);
+}
+CLP_INLINE uint clp_next_share(void) { return CLP_CPU ? 1 : clp_group_items(); }
+
+typedef uint __attribute__((may_alias)) clp_word;
+
+CLP_INLINE void clp_clear(clp_item* item, __local char* bytes, uint size) {
+  for (uint i = clp_first_share(item); i < size / 4; i += clp_next_share()) ((__local clp_word*)bytes)[i] = 0;
+  for (uint i = clp_first_share(item); i < size % 4; i += clp_next_share()) bytes[size - 1 - i] = 0;
+}
+
+// More elements than any local memory has, so that a longer copy is sure to fault, and soon ends.
+#define CLP_LONGEST_COPY (1UL << 23)

@@ -30,3 +30,4 @@ target_link_libraries(clpool_kernel_rig PUBLIC clpool_test_main clpool_common PR
 clpool_expose(clpool_kernel_rig worker)
 add_dependencies(clpool_kernel_rig clpool-compiler)
 clpool_test_program(compiler clpool_kernel_rig)
+clpool_test_program(footprint clpool_kernel_rig)

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <set>
+
+#include "proto/kernel.pb.h"
+#include "worker/compiler/analysis/survey.hpp"
+#include "worker/compiler/analysis/terms.hpp"
+
+namespace clpool::analysis {
+
+/// A set of guards, as a node in the tree that they form.
+enum class Scope : std::uint32_t { unreachable, kernel };
+
+/// Something that a pointer may point into.
+struct Object {
+  enum class Kind {
+    parameter,
+    array,    ///< Any memory that the kernel declares.
+    escaped,  ///< Whatever has had its address stored in memory, or turned into a number.
+  };
+  Kind kind = Kind::array;
+  std::uint64_t id = 0;  ///< A parameter's index, or an array's size. The null pointer points to an empty array.
+  std::uint64_t alignment = 1;
+
+  auto operator<=>(const Object&) const = default;
+};
+
+using Objects = std::set<Object>;
+
+struct Access {
+  wire::Footprint::Action action;
+  Term offset;
+  std::uint64_t size;
+  std::uint64_t alignment;
+
+  auto operator<=>(const Access&) const = default;
+};
+
+/// The accesses of one kernel, under their guards.
+class Trace {
+ public:
+  explicit Trace(Terms& terms);
+
+  Scope guarded(Scope outer, Term condition);
+  struct Junction {
+    Scope scope;      ///< Of the items that come either way.
+    Term came_first;  ///< There, true for those from the first.
+  };
+  /// The two are reachable, and have no item in common.
+  Junction join(Scope first, Scope second, Budget& budget);
+
+  /// `space` is that of the pointer.
+  void record(Scope scope, const Objects& objects, wire::Parameter::Space space, Access access);
+  void escape(const Objects& objects) { escaped_.insert(objects.begin(), objects.end()); }
+
+  /// Sets the parameters' access and the footprint. `const_holds` says that no cast can remove a const.
+  void finish(wire::Kernel& kernel, bool const_holds);
+
+ private:
+  using Touch = std::pair<Object, Access>;
+  struct Guard {
+    Scope outer{};
+    Term condition{};
+    std::uint32_t depth = 0;
+    std::set<Touch> touches;
+    std::vector<Scope> inner;
+    bool needed = false;  ///< It, or a scope within it, has an access.
+  };
+  struct EscapedAccess {
+    Scope scope;
+    wire::Parameter::Space space;
+    wire::Footprint::Action action;
+  };
+
+  Guard& guard(Scope scope) { return guards_[static_cast<std::size_t>(scope)]; }
+  void touch(Scope scope, const Object& object, Access access);
+  void resolve_escapes(const wire::Kernel& kernel, bool const_holds);
+  void hoist_shared_writes(Scope scope);
+  void emit(wire::Footprint& footprint);
+
+  Terms& terms_;
+  std::vector<Guard> guards_;
+  std::map<std::pair<Scope, Term>, Scope> index_;
+  Objects escaped_;
+  std::vector<EscapedAccess> escaped_accesses_;
+};
+
+}  // namespace clpool::analysis

@@ -4,6 +4,27 @@ clpool_expose(clpool_coordinator coordinator)
 target_include_directories(clpool_coordinator PUBLIC include)
 target_link_libraries(clpool_coordinator PUBLIC clpool_common)
 
+# libclpool: the layers above in one shared library, whose users need only its headers.
+add_library(clpool SHARED $<TARGET_OBJECTS:clpool_coordinator>)
+add_library(clpool::clpool ALIAS clpool)
+set_target_properties(clpool PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_compile_features(clpool PUBLIC cxx_std_20)
+target_include_directories(clpool PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(clpool PRIVATE clpool_coordinator)
+target_link_options(clpool PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/clpool)
+write_basic_package_version_file(clpoolConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(TARGETS clpool EXPORT clpool)
+install(EXPORT clpool NAMESPACE clpool:: FILE clpoolConfig.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/clpoolConfigVersion.cmake DESTINATION ${package_folder})
+install(DIRECTORY include/ ${PROJECT_SOURCE_DIR}/common/include/ TYPE INCLUDE)
+
 if(CLPOOL_TOOLS)
   add_subdirectory(cli)
 endif()

@@ -4,7 +4,7 @@ add_library(clpool_daemon STATIC ${sources})
 clpool_expose(clpool_daemon daemon)
 target_link_libraries(clpool_daemon PUBLIC clpool_worker)
 
-add_executable(clpoold EXCLUDE_FROM_ALL main.cpp)
+add_executable(clpoold main.cpp)
 target_link_libraries(clpoold PRIVATE clpool_daemon CLI11::CLI11)
 install(TARGETS clpoold)
 

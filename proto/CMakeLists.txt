@@ -13,10 +13,23 @@ add_custom_command(
   DEPENDS ${schemas}
   VERBATIM)
 add_custom_target(clpool_messages DEPENDS ${headers})
-add_custom_target(clpool_generated DEPENDS clpool_messages)
+
+add_executable(clpool_range_rules generator/range_rules.cpp ${generated}/proto/rules.pb.cc)
+add_dependencies(clpool_range_rules clpool_messages)
+set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_target_properties(clpool_range_rules PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(clpool_range_rules SYSTEM PRIVATE ${generated})
+target_link_libraries(clpool_range_rules PRIVATE protobuf::libprotobuf fmt::fmt)
+add_custom_command(
+  OUTPUT ${generated}/proto/range_rules.h
+  COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR} -I${Protobuf_INCLUDE_DIR} -ocommands.desc
+          ${CMAKE_CURRENT_SOURCE_DIR}/commands.proto
+  COMMAND clpool_range_rules commands.desc ${generated}/proto/range_rules.h
+  DEPENDS commands.proto rules.proto clpool_range_rules
+  VERBATIM)
+add_custom_target(clpool_generated DEPENDS ${generated}/proto/range_rules.h)
 
 add_library(clpool_proto STATIC ${sources})
-add_dependencies(clpool_proto clpool_messages)
-set_target_properties(clpool_proto PROPERTIES UNITY_BUILD OFF)
+add_dependencies(clpool_proto clpool_generated)
 target_include_directories(clpool_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(clpool_proto PUBLIC protobuf::libprotobuf)

@@ -4,6 +4,10 @@
 #include <cstdint>
 
 namespace clpool {
+namespace wire {
+class Device;
+class Kernel;
+}  // namespace wire
 
 using Size3 = std::array<std::uint64_t, 3>;
 
@@ -16,5 +20,8 @@ struct GridShape {
 
   bool operator==(const GridShape&) const = default;
 };
+
+/// A group size for a dispatch that names none. It divides the grid if the kernel could tell the difference.
+Size3 choose_group(const GridShape& grid, const wire::Kernel& kernel, const wire::Device& device);
 
 }  // namespace clpool

@@ -13,7 +13,7 @@ struct BufferState;
 }
 
 /// What commands may do with a buffer's bytes.
-enum class Access : std::uint32_t { read = 1, write = 2, read_write = 3 };
+enum class Access : std::uint32_t { none = 0, read = 1, write = 2, read_write = 3 };
 
 /// Which commands may use a buffer.
 enum class Usage : std::uint32_t { transfer = 1, dispatch = 2, constant = 4, any = 7 };
@@ -23,9 +23,9 @@ constexpr Usage operator|(Usage a, Usage b) {
 }
 
 struct BufferOptions {
-  std::string name;  ///< For messages.
-  /// Binds kernels and copies on the device. The host's own writes, fills and reads need only `Usage::transfer`.
-  Access access = Access::read_write;
+  std::string name;                         ///< For messages.
+  Access access = Access::read_write;       ///< For kernels and copies.
+  Access host_access = Access::read_write;  ///< For `read`, and for `write`, `update`, `fill` and `discard`.
   Usage usage = Usage::any;
 };
 

@@ -55,9 +55,11 @@ class Future {
   explicit Future(std::shared_ptr<client::Submission> state) : state_(std::move(state)) {}
 
   /// Waits, and throws the list's error if it failed.
-  const Report& get() const;
+  const Report& get() const&;
+  Report get() const&& { return get(); }
   /// Waits. From then on the library does not touch the host memory that the list named.
-  const Report& wait() const;
+  const Report& wait() const&;
+  Report wait() const&& { return wait(); }
   /// True if the list has ended.
   bool wait_for(std::chrono::nanoseconds time) const;
   bool ready() const;

@@ -92,8 +92,8 @@ class List {
   List& barrier();
   List& signal(const Event& event);
   List& reset(const Event& event);
-  /// Holds the rest of the queue until the event is signalled. Fails with `stuck_wait` if, for `patience`, no signal is
-  /// even submitted.
+  /// Holds the rest of the queue until the event is signalled. Fails with `stuck_wait` if the session has had nothing
+  /// else to do for `patience`.
   List& wait(const Event& event, std::chrono::milliseconds patience = std::chrono::seconds(10));
 
   /// Asks for each command's timing in the report.

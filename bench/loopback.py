@@ -1,0 +1,52 @@
+"""A pool for benchmarks: a worker with default settings on loopback, and a user who has joined it."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path(os.environ.get("CLPOOL_BUILD", Path(__file__).resolve().parents[1] / "build")).resolve()
+CLPOOL = str(BUILD / "bin" / "clpool")
+
+
+@dataclass
+class Loopback:
+    worker: dict[str, str]
+    """The environment in which `clpool` acts as the worker's owner."""
+    user: dict[str, str]
+    daemon_pid: int
+    folder: Path
+
+
+def clpool(environment: dict[str, str], *words: str) -> str:
+    done = subprocess.run([CLPOOL, *words], env=environment, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SystemExit(done.stderr)
+    return done.stdout
+
+
+@contextmanager
+def loopback_pool() -> Iterator[Loopback]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        worker, user = ({**os.environ, "CLPOOL_HOME": str(folder / home)} for home in ("worker", "user"))
+        clpool(worker, "init", "--name", "worker")
+        log = folder / "daemon.log"
+        command = [str(BUILD / "bin" / "clpoold"), "--listen", "127.0.0.1:0"]
+        with log.open("w") as output, subprocess.Popen(command, env=worker, stderr=output) as daemon:
+            try:
+                while not re.search(r"\bready\b", log.read_text()):
+                    if daemon.poll() is not None:
+                        raise SystemExit(log.read_text())
+                    time.sleep(0.02)
+                clpool(worker, "allow", "--builtin")
+                clpool(user, "join", "--name", "user", clpool(worker, "invite", "--role", "author").strip())
+                clpool(worker, "allow", "--from-authors")
+                yield Loopback(worker, user, daemon.pid, folder)
+            finally:
+                daemon.terminate()

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "coordinator/client/handles.hpp"
+
+namespace clpool::client {
+
+/// The value for each of the kernel's parameters, or null. Refuses an argument that fits none, or one that is given
+/// twice.
+std::vector<const Value*> match_arguments(const Signature& signature, const Arguments& arguments);
+
+/// Converts the value to its parameter's type. A buffer that it names is added to `uses`.
+void encode_argument(const Parameter& parameter, const Value& value, wire::Argument& argument, Resources& uses);
+
+void encode_dispatch(const KernelState& kernel, const Grid& grid, const Arguments& arguments,
+                     const DispatchOptions& options, wire::Dispatch& dispatch, Resources& uses);
+
+/// The id of a buffer, which is added to `uses`.
+std::uint64_t use_buffer(const RawBuffer& buffer, Resources& uses);
+
+}  // namespace clpool::client

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+
+#include "common/transport/framed.hpp"
+#include "common/transport/scratch.hpp"
+#include "coordinator/client/lanes.hpp"
+#include "coordinator/client/sequencer.hpp"
+#include "proto/session.pb.h"
+
+namespace clpool::client {
+
+/// A program that has been asked for.
+struct Opening {
+  std::optional<wire::OpenedProgram> reply;
+};
+
+/// The client's side of a session's protocol: sends segments as credit allows, and matches replies to them. It never
+/// waits, and is for one thread at a time; Connection decides which.
+class Exchange {
+ public:
+  Exchange(Greeted greeted, Dialer dial, std::string node, const Doorbell& lanes_done);
+
+  void add(std::unique_ptr<Segment> segment, Deadline now);
+  std::shared_ptr<Opening> open_program(const wire::OpenProgram& request);
+  void cancel(Submission& submission);
+  /// Fails whatever has not ended. `blamed` is the list that gets `reason` itself.
+  void close(const Error& reason, std::optional<std::uint64_t> blamed = {});
+
+  /// Sends what it can.
+  void send();
+  /// Sends and receives what it can. True if anything has ended.
+  bool pump();
+
+  const std::optional<Error>& closed() const { return closed_; }
+  bool is_busy() const { return awaits_reply() || !sequencer_.ready.empty() || sequencer_.holds_any(); }
+  std::size_t backlog() const { return sequencer_.ready.size(); }
+  /// Whether the worker has something to get on with while more is gathered.
+  bool is_streaming() const { return sent_lists_ > oldest_in_flight_; }
+  /// Counts the segments and openings that have ended.
+  std::uint64_t endings() const { return endings_; }
+  std::size_t unsent_bytes() const { return stream_.gathered(); }
+  TlsStream& socket() { return stream_.tls(); }
+  /// When `pump` is due even if nothing arrives.
+  Deadline next_timer() const;
+  Traffic traffic() const { return {inline_sent_ + lanes_.bytes_sent, inline_received_ + lanes_.bytes_received}; }
+
+  /// Submissions that have ended and have listeners. The caller takes them.
+  std::vector<std::shared_ptr<Submission>> to_announce;
+
+ private:
+  bool awaits_reply() const { return !in_flight_.empty() || !openings_.empty(); }
+  void note_request(Deadline now);
+  bool may_send(const Segment& segment) const;
+  void send_ready(Deadline now);
+  bool receive();
+  void take_reply(const FramedStream::Frame& frame);
+  void take_outcome(const wire::Outcome& outcome, std::span<const std::byte> results);
+  void retire();
+  void end_segment(Segment& segment);
+  void check_timers();
+  void guard(const std::function<void()>& work);
+
+  std::string node_;
+  Lanes lanes_;
+  FramedStream stream_;
+  MessageScratch scratch_;
+  Sequencer sequencer_;
+  std::optional<Error> closed_;
+
+  Segments in_flight_;
+  std::uint64_t oldest_in_flight_ = 0;  ///< Its list number.
+  std::size_t answered_ = 0;            ///< How many of those in flight have their outcome.
+  std::uint64_t sent_lists_ = 0;
+  std::uint64_t window_used_ = 0;
+  std::deque<std::shared_ptr<Opening>> openings_;
+  std::uint64_t endings_ = 0;
+
+  // Spans the reads in flight, so that most transfers need not be compared with each.
+  std::uintptr_t reads_begin_ = UINTPTR_MAX;
+  std::uintptr_t reads_end_ = 0;
+  std::size_t bulk_readers_ = 0;
+
+  Deadline last_heard_;
+  Deadline lane_failure_due_ = never;
+  std::uint64_t inline_sent_ = 0;
+  std::uint64_t inline_received_ = 0;
+};
+
+}  // namespace clpool::client

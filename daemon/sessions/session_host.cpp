@@ -1,0 +1,198 @@
+#include "daemon/sessions/session_host.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+
+#include <map>
+
+#include "common/base/text.hpp"
+#include "common/transport/flow.hpp"
+#include "daemon/sessions/session_lanes.hpp"
+#include "daemon/sessions/worker_session.hpp"
+#include "worker/supervisor/executor_pool.hpp"
+
+namespace clpool {
+namespace {
+
+/// A client whose machine has gone says nothing, so have TCP ask.
+void notice_vanishing(int socket) {
+  const auto set = [&](int level, int option, int value) { ::setsockopt(socket, level, option, &value, sizeof value); };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 5);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 1);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, 15'000);
+}
+
+void say_closing(FramedStream& stream, const wire::Closing& closing) {
+  wire::Reply reply;
+  *reply.mutable_closing() = closing;
+  stream.add(reply);
+  try {
+    stream.flush();
+    stream.tls().flush(Clock::now() + std::chrono::seconds(1));
+  } catch (const Error&) {
+    // The client has gone, and needs no reason.
+  }
+}
+
+}  // namespace
+
+class SessionHost::State {
+ public:
+  State(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits)
+      : devices_(devices), programs_(programs), limits_(limits), executors_(std::move(devices), limits.executor_idle) {}
+
+  ~State() {
+    end_sessions([](const Peer&) { return true; }, "the worker is stopping");
+    stopping_ = true;
+    janitor_bell_.ring();
+  }
+
+  void open_session(TlsStream& stream, const Peer& peer, std::uint32_t device, wire::Welcome welcome) {
+    if (device >= devices_.size())
+      fail(ErrorKind::no_device, "this worker has {} devices, so none is number {}", devices_.size(), device);
+    const std::lock_guard lock(mutex_);
+    const auto count = std::ranges::count_if(
+        sessions_, [&](const auto& entry) { return entry.second->peer.key == peer.key && !entry.second->over; });
+    if (count >= limits_.sessions)
+      fail(ErrorKind::limit, "you have {} sessions open here, which is the owner's limit; close one first", count);
+    MemoryShare& share = shares_[{peer.key, device}];
+    if (share.limit == 0)
+      share.limit = static_cast<std::uint64_t>(static_cast<double>(devices_[device].memory()) * limits_.memory_share);
+
+    auto& opened = *welcome.mutable_session();
+    opened.set_id(++last_id_);
+    *opened.mutable_device() = devices_[device];
+    opened.set_memory_limit(share.limit);
+    opened.set_max_lanes(std::clamp(std::thread::hardware_concurrency(), 1U, max_lanes));
+    opened.set_max_timeout_ms(static_cast<std::uint64_t>(limits_.max_timeout.count()));
+
+    Hosted& hosted = *(sessions_[last_id_] = std::make_unique<Hosted>(peer, device));
+    hosted.thread = std::jthread([this, &hosted, &share, welcome, stream = std::move(stream)]() mutable {
+      try {
+        serve(hosted, FramedStream(std::move(stream), window_bytes), share, welcome);
+      } catch (const std::exception& error) {
+        spdlog::error("a session of {} failed: {}", printable(hosted.peer.name), printable(error.what()));
+      }
+      hosted.over = true;
+      janitor_bell_.ring();
+    });
+  }
+
+  void open_lane(TlsStream& stream, const Peer& peer, const wire::OpenLane& lane, const wire::Welcome& welcome) {
+    const std::lock_guard lock(mutex_);
+    const auto found = sessions_.find(lane.session());
+    if (found == sessions_.end() || found->second->peer.key != peer.key)
+      fail(ErrorKind::lost, "you have no such session here");
+    found->second->lanes.add(stream, lane.upload(), welcome);
+  }
+
+  void end_sessions(const std::function<bool(const Peer&)>& unwanted, const std::string& reason) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [id, hosted] : sessions_) {
+      if (unwanted(hosted->peer)) hosted->status.ask_to_end({ErrorKind::lost, reason});
+    }
+  }
+
+  std::vector<SessionSummary> sessions() {
+    const std::lock_guard lock(mutex_);
+    std::vector<SessionSummary> summaries;
+    for (const auto& [id, hosted] : sessions_) {
+      if (!hosted->over)
+        summaries.push_back({hosted->peer.name, hosted->device, hosted->status.memory, hosted->status.busy});
+    }
+    return summaries;
+  }
+
+ private:
+  struct Hosted {
+    Hosted(Peer peer, std::uint32_t device) : peer(std::move(peer)), device(device) {}
+    Peer peer;
+    std::uint32_t device;
+    SessionStatus status;
+    SessionLanes lanes;
+    std::atomic<bool> over = false;
+    std::jthread thread;
+  };
+
+  void serve(Hosted& hosted, FramedStream stream, MemoryShare& share, const wire::Welcome& welcome) {
+    notice_vanishing(stream.tls().fd());
+    auto executor = executors_.lease(hosted.peer.key, hosted.device);
+    janitor_bell_.ring();
+    executor->begin_session(limits_.max_timeout);
+    {
+      hosted.lanes.start(*executor);
+      const std::unique_ptr<SessionLanes, decltype([](SessionLanes* lanes) { lanes->stop(); })> stop_lanes(
+          &hosted.lanes);
+      stream.add(welcome);
+      const auto closing =
+          WorkerSession(stream, devices_[hosted.device], *executor, programs_, share, hosted.status).run();
+      const Error reason = from_wire(closing.failure());
+      spdlog::log(reason.kind() == ErrorKind::lost ? spdlog::level::debug : spdlog::level::warn,
+                  "a session of {} ended: {}", printable(hosted.peer.name), printable(reason.what()));
+      say_closing(stream, closing);
+    }
+    if (executor->end_session()) executors_.give_back(hosted.peer.key, hosted.device, std::move(executor));
+  }
+
+  /// Joins the threads of ended sessions, and tends the executors.
+  void tend() {
+    while (!stopping_) {
+      Deadline next = never;
+      try {
+        next = executors_.tend();
+      } catch (const Error& error) {
+        spdlog::warn("no spare executor: {}", printable(error.what()));
+        next = Clock::now() + std::chrono::seconds(1);
+      }
+      wait_for(janitor_bell_.fd(), POLLIN, next);
+      janitor_bell_.clear();
+      const std::lock_guard lock(mutex_);
+      std::erase_if(sessions_, [](const auto& entry) { return entry.second->over.load(); });
+    }
+  }
+
+  const std::vector<wire::Device> devices_;
+  ProgramSource& programs_;
+  const PeerLimits limits_;
+  ExecutorPool executors_;
+  Doorbell janitor_bell_;
+  std::atomic<bool> stopping_ = false;
+
+  std::mutex mutex_;
+  std::uint64_t last_id_ = 0;
+  std::map<std::pair<std::string, std::uint32_t>, MemoryShare> shares_;
+  std::map<std::uint64_t, std::unique_ptr<Hosted>> sessions_;
+  std::jthread janitor_{[this] { tend(); }};
+};
+
+SessionHost::SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits)
+    : state_(std::make_unique<State>(std::move(devices), programs, limits)) {}
+
+SessionHost::~SessionHost() = default;
+
+void SessionHost::adopt(TlsStream stream, const Peer& peer, const wire::Hello& hello, wire::Welcome welcome) {
+  try {
+    if (hello.has_session()) return state_->open_session(stream, peer, hello.session().device(), welcome);
+    return state_->open_lane(stream, peer, hello.lane(), welcome);
+  } catch (const Error& error) {
+    to_wire(error, *welcome.mutable_refusal());
+  }
+  try {
+    stream.queue(welcome);
+    stream.try_flush();
+  } catch (const Error&) {
+    // The client has gone, and needs no reason.
+  }
+}
+
+void SessionHost::end_sessions(const std::function<bool(const Peer&)>& unwanted, const std::string& reason) {
+  state_->end_sessions(unwanted, reason);
+}
+
+std::vector<SessionSummary> SessionHost::sessions() const { return state_->sessions(); }
+
+}  // namespace clpool

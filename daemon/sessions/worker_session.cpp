@@ -1,0 +1,230 @@
+#include "daemon/sessions/worker_session.hpp"
+
+#include <poll.h>
+
+#include "common/transport/flow.hpp"
+
+namespace clpool {
+namespace {
+
+constexpr std::chrono::milliseconds watch_period{50};
+constexpr std::chrono::milliseconds heartbeat_period{250};
+/// A cancelled list that is on the device gets this long to finish, as stopping it costs the session.
+constexpr std::chrono::milliseconds cancel_patience{250};
+constexpr std::size_t max_open_failures = 4096;
+
+}  // namespace
+
+void SessionStatus::ask_to_end(const Error& reason) {
+  const std::lock_guard lock(mutex_);
+  reason_ = reason;
+  doorbell.ring();
+}
+
+void SessionStatus::throw_if_asked_to_end() {
+  const std::lock_guard lock(mutex_);
+  if (reason_) throw Error(*reason_);
+}
+
+WorkerSession::WorkerSession(FramedStream& stream, const wire::Device& device, Executor& executor,
+                             ProgramSource& allowlist, MemoryShare& share, SessionStatus& status)
+    : stream_(stream),
+      device_(device),
+      executor_(executor),
+      share_(share),
+      status_(status),
+      validator_(device, share.limit),
+      programs_(allowlist, device, executor, status.doorbell) {}
+
+WorkerSession::~WorkerSession() {
+  share_.used -= status_.memory.exchange(0);
+  // Otherwise the build would have to be waited for.
+  if (programs_.is_opening()) executor_.end();
+}
+
+wire::Closing WorkerSession::run() {
+  wire::Closing closing;
+  try {
+    for (;;) {
+      take_requests();
+      send_outcomes();
+      send_opened_program();
+      if (Clock::now() >= next_watch_) keep_watch();
+      if (stream_.gathered() > 0 || stream_.tls().has_unsent()) stream_.flush();
+      status_.busy.store(!pending_.empty(), std::memory_order_relaxed);
+      wait();
+    }
+  } catch (const Error& error) {
+    to_wire(error, *closing.mutable_failure());
+    if (blamed_) closing.set_list(*blamed_);
+  }
+  return closing;
+}
+
+void WorkerSession::blame(std::uint64_t list, const Error& error) {
+  blamed_ = list;
+  executor_.end();
+  throw error;
+}
+
+void WorkerSession::take_requests() {
+  while (const auto frame = stream_.next()) {
+    if (frame->message.size() > max_request_bytes)
+      fail(ErrorKind::limit, "a request has at most {} bytes", max_request_bytes);
+    const auto& request = scratch_.parse<wire::Request>(frame->message);
+    if (request.has_list()) {
+      take_list(request.list(), *frame);
+    } else if (request.has_open_program()) {
+      programs_.open(request.open_program());
+    } else if (request.has_cancel()) {
+      cancel(request.cancel());
+    } else {
+      fail(ErrorKind::protocol, "this release knows no such request");
+    }
+  }
+}
+
+void WorkerSession::take_list(const wire::CommandList& list, const FramedStream::Frame& frame) {
+  const std::uint64_t cost = window_cost(frame.message.size(), frame.payload.size(), list.result_bytes());
+  if (pending_.size() == window_lists || cost > window_bytes - window_used_)
+    fail(ErrorKind::protocol, "the client sent more than its credit");
+  const std::uint64_t number = oldest_pending_ + pending_.size();
+  window_used_ += cost;
+  Pending& pending = pending_.emplace_back(Pending{list.queue(), cost});
+  if (list.acknowledge()) poison_.acknowledge(number, list.queue());
+  tally_.clear();
+  try {
+    admit(list, frame);
+    pending.touched = tally_.touched;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::protocol) throw;
+    pending.refusal = error;
+    // A refused list changes nothing. A poisoned one leaves stale what it was to write.
+    poison_.add_failure(number, list.queue(),
+                        error.kind() == ErrorKind::poisoned ? std::span(tally_.touched) : std::span<Touch>(), error);
+    executor_.skip(list);
+  }
+}
+
+void WorkerSession::admit(const wire::CommandList& list, const FramedStream::Frame& frame) {
+  if (list.abandoned()) fail(ErrorKind::cancelled, "the list was cancelled before it started");
+  const std::uint64_t used_elsewhere = share_.used - validator_.memory();
+  validator_.set_memory_limit(share_.limit - std::min(share_.limit, used_elsewhere));
+  const auto validated = validator_.validate(list, frame.payload.size(), tally_, [this, &list](const Tally& tally) {
+    poison_.require_clean(oldest_pending_ + pending_.size() - 1, list.queue(), tally.touched);
+    programs_.require_allowed(tally.kernels);
+  });
+  executor_.submit(validated, frame.message, frame.payload);
+  if (validator_.memory() != status_.memory)
+    share_.used += validator_.memory() - status_.memory.exchange(validator_.memory());
+  for (const auto& command : list.commands()) {
+    if (command.has_forget()) programs_.forget(command.forget().id());
+  }
+}
+
+void WorkerSession::cancel(std::uint64_t list) {
+  const bool known = std::ranges::count(cancellations_, list, &Cancellation::list) > 0;
+  if (known || list - oldest_pending_ >= pending_.size()) return;
+  executor_.cancel(list);
+  cancellations_.push_back({list, never});
+}
+
+void WorkerSession::send_outcomes() {
+  while (executor_.has_outcome()) {
+    const Pending& pending = pending_.front();
+    auto& reply = scratch_.make<wire::Reply>();
+    wire::Outcome& outcome = *reply.mutable_outcome();
+    auto results = executor_.take_outcome(outcome);
+    if (pending.refusal) {
+      to_wire(*pending.refusal, *outcome.mutable_failure());
+    } else {
+      try {
+        poison_.require_clean(oldest_pending_, pending.queue, pending.touched);
+      } catch (const Error& error) {
+        to_wire(error, *outcome.mutable_failure());
+      }
+      if (outcome.has_failure())
+        poison_.add_failure(oldest_pending_, pending.queue, pending.touched, from_wire(outcome.failure()));
+    }
+    if (outcome.has_failure()) results = {};
+    std::ranges::copy(results, stream_.add(reply, results.size()).data());
+    window_used_ -= pending.cost;
+    poison_.retire(oldest_pending_++);
+    pending_.pop_front();
+    if (poison_.open_failures() > max_open_failures)
+      fail(ErrorKind::limit, "over {} failures have not been acknowledged", max_open_failures);
+  }
+}
+
+void WorkerSession::send_opened_program() {
+  auto opened = programs_.take_opened(validator_);
+  if (!opened) return;
+  if (opened->failure().kind() == static_cast<std::uint32_t>(ErrorKind::lost)) {
+    fail(ErrorKind::device, "the driver of {} failed while building the kernel ({})", device_.name(), executor_.end());
+  }
+  wire::Reply reply;
+  *reply.mutable_program() = std::move(*opened);
+  stream_.add(reply);
+}
+
+void WorkerSession::keep_watch() {
+  const auto now = Clock::now();
+  next_watch_ = now + watch_period;
+  status_.throw_if_asked_to_end();
+  if (const auto late = executor_.overdue()) {
+    send_outcomes();
+    blame(
+        late->list,
+        {ErrorKind::timeout,
+         fmt::format("command {}: {} ran past its deadline of {} s, and was stopped; a longer timeout may help, up to "
+                     "the cap that the worker's owner sets",
+                     late->command, programs_.name_of(late->kernel), static_cast<double>(late->timeout_ms) / 1000),
+         late->command});
+  }
+  std::erase_if(cancellations_, [&](const Cancellation& cancellation) { return cancellation.list < oldest_pending_; });
+  for (Cancellation& cancellation : cancellations_) {
+    if (cancellation.patience == never && executor_.has_started(cancellation.list))
+      cancellation.patience = now + cancel_patience;
+    if (now >= cancellation.patience)
+      blame(cancellation.list, {ErrorKind::cancelled, "the list was cancelled while it ran"});
+  }
+  if (owes_answer() && now >= next_heartbeat_ && !stream_.tls().has_unsent()) {
+    next_heartbeat_ = now + heartbeat_period;
+    wire::Reply reply;
+    reply.mutable_heartbeat()->set_list(oldest_pending_);
+    reply.mutable_heartbeat()->set_dispatches_done(executor_.dispatches_done());
+    stream_.add(reply);
+  }
+}
+
+void WorkerSession::wait() {
+  // A client that does not take its replies gets no more work done, so they cannot pile up.
+  const bool listening = !stream_.tls().has_unsent();
+  const auto ready = [&] { return executor_.has_outcome() || (listening && stream_.receive()); };
+  if (ready() || (pending_.empty() ? client_spinner_ : executor_spinner_).spin(ready) || !executor_.prepare_to_sleep())
+    return;
+
+  std::array<pollfd, 4> watched{
+      {{stream_.tls().fd(), static_cast<short>(POLLRDHUP | (listening ? POLLIN : POLLOUT)), 0},
+       {executor_.doorbell().fd(), POLLIN, 0},
+       {status_.doorbell.fd(), POLLIN, 0},
+       {executor_.life_fd(), POLLRDHUP, 0}}};
+  ::poll(watched.data(), watched.size(), poll_timeout(owes_answer() ? next_watch_ : never));
+  executor_.woke_up();
+  const auto& [client, outcomes, daemon, life] = watched;
+  if (outcomes.revents != 0) executor_.doorbell().clear();
+  if (daemon.revents != 0) {
+    status_.doorbell.clear();
+    status_.throw_if_asked_to_end();
+  }
+  if (life.revents != 0) {
+    send_outcomes();
+    blame(oldest_pending_,
+          {ErrorKind::device, fmt::format("the executor for {} crashed ({}); the next job gets a new one",
+                                          device_.name(), executor_.end())});
+  }
+  if ((client.revents & POLLRDHUP) != 0) fail(ErrorKind::lost, "the client left");
+  if ((client.revents & POLLIN) != 0) stream_.receive();
+}
+
+}  // namespace clpool

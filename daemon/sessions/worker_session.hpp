@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "common/transport/framed.hpp"
+#include "common/transport/scratch.hpp"
+#include "daemon/sessions/poison.hpp"
+#include "daemon/sessions/session_programs.hpp"
+
+namespace clpool {
+
+/// What the other threads of the daemon share with a session.
+class SessionStatus {
+ public:
+  std::atomic<std::uint64_t> memory = 0;
+  std::atomic<bool> busy = false;
+  Doorbell doorbell;
+
+  void ask_to_end(const Error& reason);
+  void throw_if_asked_to_end();
+
+ private:
+  std::mutex mutex_;
+  std::optional<Error> reason_;
+};
+
+/// One peer's share of one device's memory, over all its sessions.
+struct MemoryShare {
+  std::uint64_t limit = 0;
+  std::atomic<std::uint64_t> used = 0;
+};
+
+/// The worker's end of a session. One thread takes each list from TLS through the validator to the executor, and its
+/// outcome back.
+class WorkerSession {
+ public:
+  WorkerSession(FramedStream& stream, const wire::Device& device, Executor& executor, ProgramSource& allowlist,
+                MemoryShare& share, SessionStatus& status);
+  WorkerSession(const WorkerSession&) = delete;
+  WorkerSession& operator=(const WorkerSession&) = delete;
+  ~WorkerSession();
+
+  /// Serves until the session ends, and says why it did.
+  wire::Closing run();
+
+ private:
+  /// A list that has no outcome yet.
+  struct Pending {
+    std::uint32_t queue = 0;
+    std::uint64_t cost = 0;
+    std::vector<Touch> touched;
+    std::optional<Error> refusal;
+  };
+  struct Cancellation {
+    std::uint64_t list = 0;
+    Deadline patience;
+  };
+
+  void take_requests();
+  void take_list(const wire::CommandList& list, const FramedStream::Frame& frame);
+  void admit(const wire::CommandList& list, const FramedStream::Frame& frame);
+  void cancel(std::uint64_t list);
+  void send_outcomes();
+  void send_opened_program();
+  void keep_watch();
+  void wait();
+  [[noreturn]] void blame(std::uint64_t list, const Error& error);
+  bool owes_answer() const { return !pending_.empty() || programs_.is_opening() || stream_.has_partial_frame(); }
+
+  FramedStream& stream_;
+  const wire::Device& device_;
+  Executor& executor_;
+  MemoryShare& share_;
+  SessionStatus& status_;
+  Validator validator_;
+  SessionPrograms programs_;
+  Poison poison_;
+  MessageScratch scratch_;
+  Tally tally_;
+
+  std::deque<Pending> pending_;
+  std::uint64_t oldest_pending_ = 0;
+  std::uint64_t window_used_ = 0;
+  std::vector<Cancellation> cancellations_;
+  std::optional<std::uint64_t> blamed_;
+  Deadline next_watch_;
+  Deadline next_heartbeat_;
+  Spinner client_spinner_;
+  Spinner executor_spinner_;
+};
+
+}  // namespace clpool

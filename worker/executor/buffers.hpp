@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <unordered_map>
+
+#include "common/validation/block.hpp"
+#include "worker/executor/timeline.hpp"
+
+namespace clpool {
+
+struct DeviceBuffer {
+  cl::Buffer memory;
+  std::uint64_t size = 0;
+};
+
+/// A session's buffers, and the commands that move their bytes. Host memory must stay valid until the device is done.
+class Buffers {
+ public:
+  Buffers(cl::Context context, Timeline& timeline) : context_(std::move(context)), timeline_(timeline) {}
+
+  void create(std::uint64_t id, std::uint64_t size);
+  void release(std::uint64_t id);
+  void release_all();
+  const DeviceBuffer& at(std::uint64_t id) const;
+
+  /// Holds old bytes. Once given back it may be taken again at once, as the queue keeps its uses in order.
+  DeviceBuffer take(std::uint64_t size);
+  void give_back(DeviceBuffer buffer);
+
+  // `bytes` are those of the block's packed form, from `first` on.
+  void write(const DeviceBuffer& buffer, const Block& block, std::uint64_t first, std::span<const std::byte> bytes);
+  void read(const DeviceBuffer& buffer, const Block& block, std::uint64_t first, std::span<std::byte> bytes);
+  void fill(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length, std::string_view pattern);
+  void zero(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length);
+  void copy(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to);
+
+ private:
+  void copy_slice(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to);
+
+  cl::Context context_;
+  Timeline& timeline_;
+  std::unordered_map<std::uint64_t, DeviceBuffer> live_;
+  std::deque<DeviceBuffer> spare_;  ///< Allocating costs several small jobs' time.
+  std::uint64_t spare_bytes_ = 0;
+};
+
+}  // namespace clpool

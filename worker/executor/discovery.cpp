@@ -1,0 +1,102 @@
+#include "worker/executor/discovery.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <sstream>
+
+namespace clpool {
+namespace {
+
+std::optional<std::string> raw_property(const cl::Device& device, cl_device_info query) {
+  std::size_t size = 0;
+  if (clGetDeviceInfo(device(), query, 0, nullptr, &size) != CL_SUCCESS) return {};
+  std::string bytes(size, '\0');
+  if (size > 0 && clGetDeviceInfo(device(), query, size, bytes.data(), nullptr) != CL_SUCCESS) return {};
+  return bytes;
+}
+
+void describe_features(const cl::Device& device, wire::Device& out) {
+  std::istringstream extensions(device.getInfo<CL_DEVICE_EXTENSIONS>());
+  for (std::string extension; extensions >> extension;) out.add_extensions(extension);
+  out.set_fp64(std::ranges::count(out.extensions(), "cl_khr_fp64") > 0);
+  out.set_fp16(std::ranges::count(out.extensions(), "cl_khr_fp16") > 0);
+  out.set_strict_floats((device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0);
+  out.set_language_version(device.getInfo<CL_DEVICE_OPENCL_C_VERSION>());
+  out.set_address_bits(device.getInfo<CL_DEVICE_ADDRESS_BITS>());
+}
+
+void describe_limits(const cl::Device& device, wire::Device& out) {
+  out.set_compute_units(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
+  out.set_clock_mhz(device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
+  out.set_memory(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>());
+  out.set_max_allocation(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
+  out.set_local_memory(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
+  out.set_constant_memory(device.getInfo<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>());
+  out.set_max_group_items(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>());
+  auto sizes = device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>();
+  sizes.resize(3, 1);
+  for (const auto size : sizes) out.add_max_group_size(size);
+  // The queries of OpenCL 1.2, but for the two that give addresses in this process.
+  for (cl_device_info query = CL_DEVICE_TYPE; query <= CL_DEVICE_PRINTF_BUFFER_SIZE; ++query) {
+    if (query == CL_DEVICE_PLATFORM || query == CL_DEVICE_PARENT_DEVICE) continue;
+    if (auto bytes = raw_property(device, query)) (*out.mutable_properties())[query] = std::move(*bytes);
+  }
+}
+
+wire::Device describe(const cl::Device& device, const std::string& platform, std::size_t ordinal) {
+  wire::Device out;
+  out.set_name(device.getInfo<CL_DEVICE_NAME>());
+  out.set_id(fmt::format("{}/{}/{}", platform, ordinal, out.name()));
+  out.set_vendor(device.getInfo<CL_DEVICE_VENDOR>());
+  out.set_platform(platform);
+  out.set_driver_version(device.getInfo<CL_DRIVER_VERSION>());
+  // A simulator claims to be of every type at once.
+  const auto type = device.getInfo<CL_DEVICE_TYPE>() & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT};
+  out.set_kind(type == CL_DEVICE_TYPE_GPU   ? wire::Device::GPU
+               : type == CL_DEVICE_TYPE_CPU ? wire::Device::CPU
+                                            : wire::Device::OTHER);
+  describe_features(device, out);
+  describe_limits(device, out);
+  return out;
+}
+
+/// What tells that two platforms offer the same hardware, where anything does.
+std::optional<std::string> hardware_of(const FoundDevice& device) {
+  if (device.description.kind() == wire::Device::CPU) return "cpu";
+  if (std::ranges::count(device.description.extensions(), "cl_khr_pci_bus_info") == 0) return {};
+  return raw_property(device.handle, CL_DEVICE_PCI_BUS_INFO_KHR);
+}
+
+}  // namespace
+
+std::vector<FoundDevice> discover_devices() {
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);
+  std::vector<FoundDevice> found;
+  std::set<std::string> ids;
+  std::map<std::string, std::string> platform_of_hardware;
+  for (const auto& platform : platforms) {
+    const std::string name = platform.getInfo<CL_PLATFORM_NAME>();
+    // Serving the pool's own devices would send work round in circles.
+    if (name == "clpool") continue;
+    std::vector<cl::Device> devices;
+    platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+    for (std::size_t i = 0; i < devices.size(); ++i) {
+      if (devices[i].getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE ||
+          devices[i].getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE)
+        continue;
+      FoundDevice device{devices[i], describe(devices[i], name, i)};
+      const auto hardware = hardware_of(device);
+      if (hardware && platform_of_hardware.emplace(*hardware, name).first->second != name) continue;
+      if (ids.insert(device.description.id()).second) found.push_back(std::move(device));
+    }
+  }
+  std::ranges::stable_sort(found, std::greater{}, [](const FoundDevice& device) { return device.description.kind(); });
+  return found;
+}
+
+}  // namespace clpool

@@ -1,0 +1,85 @@
+// clpool-executor: the only process that loads an OpenCL driver. clpoold starts it.
+//   --list         describes the devices on its channel
+//   --serve ID     runs the lists in the shared area on that device
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <iostream>
+#include <thread>
+
+#include "common/base/process.hpp"
+#include "common/transport/frame.hpp"
+#include "worker/executor/printed.hpp"
+#include "worker/executor/runner.hpp"
+
+namespace clpool {
+namespace {
+
+void list_devices() {
+  wire::DeviceList list;
+  for (const auto& device : discover_devices()) *list.add_devices() = device.description;
+  send_message(Process::channel_fd, list, never);
+}
+
+/// Mapping a buffer that wraps the staging area makes a GPU's driver pin it, which speeds transfers several times over.
+cl::Buffer pin(const cl::Context& context, const cl::Device& device, Staging& staging) {
+  cl::Buffer wrapper(context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, sizeof staging, &staging);
+  // The area may already hold lists, so the mapping must not bring bytes back from the device.
+  cl::CommandQueue(context, device)
+      .enqueueMapBuffer(wrapper, CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0, sizeof staging);
+  return wrapper;
+}
+
+void load_programs(Programs& programs) {
+  try {
+    for (wire::LoadProgram request;;) {
+      receive_message(Process::channel_fd, request, never);
+      send_message(Process::channel_fd, programs.load(request), never);
+    }
+  } catch (const Error&) {
+    ::_exit(0);
+  }
+}
+
+void serve(const std::string& id, SharedArea& area) {
+  capture_printed();
+  const auto devices = discover_devices();
+  const auto device = std::ranges::find(devices, id, [](const FoundDevice& found) { return found.description.id(); });
+  if (device == devices.end())
+    fail(ErrorKind::device, "the device is no longer there; its owner should restart clpoold");
+  cl_int status = CL_SUCCESS;
+  const cl::Context context(device->handle, nullptr, nullptr, nullptr, &status);
+  check(status, "making a context");
+  const auto pinned =
+      device->description.kind() == wire::Device::GPU ? pin(context, device->handle, area.staging) : cl::Buffer();
+  Programs programs(context, device->handle);
+  Runner runner(*device, context, area, programs);
+  std::thread(load_programs, std::ref(programs)).detach();
+  runner.run();
+}
+
+}  // namespace
+}  // namespace clpool
+
+int main(int argc, char** argv) {
+  using namespace clpool;
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments == std::vector<std::string>{"--list"}) {
+    exit_with_parent();
+    list_devices();
+    ::_exit(0);
+  }
+  void* mapped = ::mmap(nullptr, sizeof(SharedArea), PROT_READ | PROT_WRITE, MAP_SHARED, shared_area_fd, 0);
+  if (arguments.size() != 2 || arguments[0] != "--serve" || mapped == MAP_FAILED) {
+    std::cerr << "clpool-executor is a part of clpoold, which starts it.\n";
+    return 2;
+  }
+  exit_with_parent();
+  auto& area = *static_cast<SharedArea*>(mapped);
+  try {
+    serve(arguments[1], area);
+  } catch (const std::exception& error) {
+    give_up(area, error.what());
+  }
+}

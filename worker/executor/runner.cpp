@@ -1,0 +1,169 @@
+#include "worker/executor/runner.hpp"
+
+#include "common/transport/frame.hpp"
+#include "common/validation/dispatch_rules.hpp"
+#include "common/validation/validator.hpp"
+#include "worker/executor/printed.hpp"
+
+namespace clpool {
+
+Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea& area, Programs& programs)
+    : area_(area),
+      programs_(programs),
+      doorbell_(Fd(doorbell_fd)),
+      timeline_(context, device.handle, area),
+      buffers_(context, timeline_),
+      faults_(buffers_, timeline_, area),
+      transfers_(area, timeline_, buffers_),
+      launcher_(device.description, area, timeline_, buffers_, programs, faults_) {}
+
+void Runner::run() {
+  for (std::uint64_t list = 0;; ++list) {
+    // A list that is kept out of the device's queue can still be cancelled at no cost.
+    timeline_.wait_until([&] { return area_.submitted > list && !timeline_.may_take_long(); });
+    place_.list = list;
+    area_.started = list + 1;
+    take_list(area_.slot(list));
+    timeline_.retire();
+  }
+}
+
+void Runner::take_list(ListSlot& slot) {
+  wire::Outcome& outcome = unfinished_.emplace_back().outcome;
+  transfers_.begin_list(slot);
+  dispatches_ = 0;
+  if (slot.action == ListSlot::reset) reset_session();
+  if (slot.action == ListSlot::run) {
+    try {
+      const auto request = std::span(area_.staging.lists).subspan(slot.offset, slot.request_size);
+      run_list(scratch_.parse<wire::Request>(request).list(), slot);
+    } catch (const Error& error) {
+      if (!outcome.has_failure()) to_wire(error, *outcome.mutable_failure());
+    }
+  }
+  timeline_.time_into(nullptr);
+  if (faults_.any_lent() && area_.submitted == place_.list + 1) timeline_.expect_mark();
+  faults_.collect(outcome);
+  transfers_.end_list();
+  if (std::exchange(prints_, false)) {
+    timeline_.finish();
+    outcome.set_printed(take_printed());
+  }
+  timeline_.then([this] { complete_oldest(); });
+}
+
+void Runner::run_list(const wire::CommandList& list, const ListSlot& slot) {
+  if (slot.cancelled) fail(ErrorKind::cancelled, "the list was cancelled before it started");
+  Unfinished& unfinished = unfinished_.back();
+  if (list.queue() != 0) timeline_.use_profiling(list.timed());
+  const bool timed = list.timed() && list.queue() != 0;
+  if (timed) unfinished.events.resize(static_cast<std::size_t>(list.commands_size()));
+  for (int i = 0; i < list.commands_size(); ++i) {
+    place_.command = list.first_index() + static_cast<std::uint32_t>(i);
+    place_.recorded.reset();
+    place_.ends_batch = i + 1 == list.commands_size() && area_.submitted == place_.list + 1;
+    if (timed) timeline_.time_into(&unfinished.events[static_cast<std::size_t>(i)]);
+    try {
+      run_command(list.commands(i));
+    } catch (const Error& error) {
+      throw at_command(error, list.commands(i), place_.command);
+    }
+  }
+}
+
+void Runner::run_command(const wire::Command& command) {
+  wire::visit_command(command, [this](const auto& kind) { execute(kind); });
+}
+
+void Runner::complete_oldest() {
+  Unfinished& oldest = unfinished_.front();
+  for (const auto& events : oldest.events) {
+    oldest.outcome.add_timings(events.empty() ? 0 : events.front().getProfilingInfo<CL_PROFILING_COMMAND_START>());
+    oldest.outcome.add_timings(events.empty() ? 0 : events.back().getProfilingInfo<CL_PROFILING_COMMAND_END>());
+  }
+  const bool has_outcome = oldest.outcome.ByteSizeLong() > 0;
+  area_.slot(area_.completed).has_outcome.store(has_outcome, std::memory_order_relaxed);
+  area_.dispatches_done.store(0, std::memory_order_relaxed);
+  ++area_.completed;
+  if (area_.daemon_asleep && area_.daemon_asleep.exchange(false)) doorbell_.ring();
+  // Only now, as a long message waits for the daemon to read it.
+  if (has_outcome) send_message(outcomes_fd, oldest.outcome, never);
+  unfinished_.pop_front();
+}
+
+void Runner::reset_session() {
+  timeline_.drain();
+  buffers_.release_all();
+  programs_.forget_all();
+  recordings_.clear();
+  transfers_.reset();
+}
+
+void Runner::transfer(const auto& command) {
+  if (place_.ends_batch && !faults_.any_lent()) timeline_.expect_mark();
+  for_each_use(command, [&](const RangeUse& use) { transfers_.transfer(use); });
+}
+
+void Runner::copy_between(const auto& command) {
+  RangeUse source;
+  RangeUse target;
+  for_each_use(command, [&](const RangeUse& use) { (use.writes() ? target : source) = use; });
+  buffers_.copy(buffers_.at(source.buffer), source.block, buffers_.at(target.buffer), target.block);
+}
+
+void Runner::execute(const wire::Create& create) { buffers_.create(create.buffer(), create.size()); }
+void Runner::execute(const wire::Release& release) { buffers_.release(release.buffer()); }
+void Runner::execute(const wire::Write& write) { transfer(write); }
+void Runner::execute(const wire::Read& read) { transfer(read); }
+void Runner::execute(const wire::WriteRect& write) { transfer(write); }
+void Runner::execute(const wire::ReadRect& read) { transfer(read); }
+void Runner::execute(const wire::Copy& copy) { copy_between(copy); }
+void Runner::execute(const wire::CopyRect& copy) { copy_between(copy); }
+void Runner::execute(const wire::Discard& discard) {
+  buffers_.zero(buffers_.at(discard.buffer()), discard.offset(), discard.length());
+}
+void Runner::execute(const wire::Fill& fill) {
+  buffers_.fill(buffers_.at(fill.buffer()), fill.offset(), fill.length(), fill.pattern());
+}
+void Runner::execute(const wire::RecordList& record) { recordings_[record.recording()] = record; }
+
+void Runner::execute(const wire::Update& update) {
+  // The message is gone before the device reads the bytes.
+  const auto data = std::make_shared<const std::string>(update.data());
+  buffers_.write(buffers_.at(update.buffer()), Block{update.offset(), update.length()}, 0,
+                 std::as_bytes(std::span(*data)));
+  timeline_.then([data] {});
+}
+
+void Runner::execute(const wire::Dispatch& dispatch) {
+  prints_ |= launcher_.launch(dispatch, place_, unfinished_.back().outcome).prints();
+  timeline_.then([this, done = ++dispatches_] { area_.dispatches_done.store(done, std::memory_order_relaxed); });
+}
+
+void Runner::execute(const wire::Replay& replay) {
+  const auto recording = recordings_.find(replay.recording());
+  if (recording == recordings_.end())
+    fail(ErrorKind::bad_handle, "the list that was to make recording {} has failed", replay.recording());
+  const wire::RecordList& record = recording->second;
+  const auto changed = changed_dispatches(record, replay);
+  place_.ends_batch = false;
+  for (std::uint64_t time = 0; time < replay.times() && !record.commands().empty(); ++time) {
+    auto change = changed.begin();
+    for (int i = 0; i < record.commands_size(); ++i) {
+      place_.recorded = static_cast<std::uint32_t>(i);
+      if (change != changed.end() && change->first == place_.recorded) {
+        execute((change++)->second);
+      } else {
+        run_command(record.commands(i));
+      }
+    }
+    timeline_.retire();
+  }
+}
+
+void Runner::execute(const wire::Forget& forget) {
+  recordings_.erase(forget.id());
+  programs_.forget(forget.id());
+}
+
+}  // namespace clpool

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "common/transport/scratch.hpp"
+#include "worker/executor/discovery.hpp"
+#include "worker/executor/launcher.hpp"
+#include "worker/executor/transfers.hpp"
+
+namespace clpool {
+
+/// Runs the lists in the shared area, in order. The daemon has validated them.
+class Runner {
+ public:
+  Runner(const FoundDevice& device, const cl::Context& context, SharedArea& area, Programs& programs);
+
+  [[noreturn]] void run();
+
+ private:
+  /// A list that the device has not finished.
+  struct Unfinished {
+    wire::Outcome outcome;
+    std::vector<std::vector<cl::Event>> events;  ///< By command, if it is timed.
+  };
+
+  void take_list(ListSlot& slot);
+  void run_list(const wire::CommandList& list, const ListSlot& slot);
+  void complete_oldest();
+  void reset_session();
+  void run_command(const wire::Command& command);
+
+  void execute(const wire::Create& create);
+  void execute(const wire::Release& release);
+  void execute(const wire::Write& write);
+  void execute(const wire::Read& read);
+  void execute(const wire::WriteRect& write);
+  void execute(const wire::ReadRect& read);
+  void execute(const wire::Update& update);
+  void execute(const wire::Fill& fill);
+  void execute(const wire::Discard& discard);
+  void execute(const wire::Copy& copy);
+  void execute(const wire::CopyRect& copy);
+  void execute(const wire::Dispatch& dispatch);
+  void execute(const wire::RecordList& record);
+  void execute(const wire::Replay& replay);
+  void execute(const wire::Forget& forget);
+  // With one in-order queue, these leave the device nothing to do.
+  void execute(const wire::Barrier&) {}
+  void execute(const wire::Signal&) {}
+  void execute(const wire::Reset&) {}
+  void execute(const wire::Wait&) {}
+  void transfer(const auto& command);
+  void copy_between(const auto& command);
+
+  SharedArea& area_;
+  Programs& programs_;
+  Doorbell doorbell_;
+  Timeline timeline_;
+  Buffers buffers_;
+  Faults faults_;
+  Transfers transfers_;
+  Launcher launcher_;
+  MessageScratch scratch_;
+  std::unordered_map<std::uint64_t, wire::RecordList> recordings_;
+  std::deque<Unfinished> unfinished_;
+
+  // Of the list in hand.
+  DispatchPlace place_;
+  std::uint64_t dispatches_ = 0;
+  bool prints_ = false;
+};
+
+}  // namespace clpool

@@ -1,0 +1,215 @@
+#include "worker/supervisor/executor.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+#include "common/transport/chunks.hpp"
+#include "common/transport/frame.hpp"
+#include "proto/executor.pb.h"
+#include "worker/shared_area.hpp"
+
+namespace clpool {
+namespace {
+
+constexpr std::chrono::minutes max_driver_build{10};
+constexpr std::chrono::seconds max_outcome_delay{10};
+constexpr std::chrono::milliseconds max_wind_down{500};
+
+/// False if the lanes were stopped first.
+bool await_turn(ChunkSlot& slot, std::uint32_t turn, const std::atomic<bool>& stopped) {
+  for (;;) {
+    const std::uint32_t seen = slot.turn;
+    if (stopped) return false;
+    if (seen == turn) return true;
+    // The limit is for an executor that writes nonsense here, and so defeats `stop_lanes`.
+    slot.turn.sleep_while(seen, std::chrono::milliseconds(999));
+  }
+}
+
+}  // namespace
+
+void Executor::Unmap::operator()(SharedArea* area) const { ::munmap(area, sizeof(SharedArea)); }
+
+Executor::Executor(const wire::Device& device) : rooms_(window_lists) {
+  // Sealed, as an executor that could shrink the file could crash the daemon.
+  const Fd memory(::memfd_create("clpool-shared", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memory || ::ftruncate(memory.get(), sizeof(SharedArea)) != 0 ||
+      ::fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
+    fail_errno("cannot make an executor's shared memory");
+  }
+  void* mapped = ::mmap(nullptr, sizeof(SharedArea), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+  if (mapped == MAP_FAILED) fail_errno("cannot map an executor's shared memory");
+  area_.reset(static_cast<SharedArea*>(mapped));
+
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_errno("cannot make a socket pair");
+  outcomes_ = Fd(ends[0]);
+  const Fd far_end(ends[1]);
+  process_ = std::make_unique<Process>(helper_program("clpool-executor"),
+                                       Process::Options{.arguments = {"--serve", device.id()},
+                                                        .extra_fds = {memory.get(), doorbell_.fd(), far_end.get()}});
+}
+
+Executor::~Executor() = default;
+
+void Executor::begin_session(std::chrono::milliseconds max_timeout) {
+  area_->max_timeout_ms = static_cast<std::uint64_t>(max_timeout.count());
+  first_list_ = submitted_;
+  next_download_ = 0;
+  lanes_stopped_ = false;
+  for (auto& slot : area_->uploads) slot.turn.store(0);
+  for (auto& slot : area_->downloads) slot.turn.store(0);
+}
+
+bool Executor::end_session() {
+  if (submitted_ - taken_ == window_lists) return false;
+  ListSlot& slot = area_->slot(submitted_);
+  slot.action = ListSlot::reset;
+  slot.upload_chunks = slot.download_chunks = 0;
+  rooms_[submitted_ % window_lists] = {};
+  publish();
+  const auto deadline = Clock::now() + max_wind_down;
+  try {
+    for (wire::Outcome unwanted; taken_ < submitted_;) {
+      if (!prepare_to_sleep()) {
+        take_outcome(unwanted);
+      } else if (wait_for(doorbell_.fd(), POLLIN, deadline) && Clock::now() < deadline) {
+        doorbell_.clear();
+      } else {
+        return false;
+      }
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return is_alive();
+}
+
+wire::OpenedProgram Executor::load(std::uint64_t id, const AllowedProgram& program) {
+  wire::LoadProgram request;
+  request.set_id(id);
+  request.set_build_key(program.build_key);
+  *request.mutable_program() = program.compiled;
+  const auto deadline = Clock::now() + max_driver_build;
+  send_message(process_->channel(), request, deadline);
+  wire::OpenedProgram reply;
+  receive_message(process_->channel(), reply, deadline);
+  return reply;
+}
+
+void Executor::publish() {
+  area_->slot(submitted_).cancelled.store(false, std::memory_order_relaxed);
+  area_->submitted = ++submitted_;
+  area_->wake_executor();
+}
+
+void Executor::submit(const ValidatedList& list, std::span<const std::byte> request,
+                      std::span<const std::byte> payload) {
+  auto& ring = area_->staging.lists;
+  const std::uint64_t cost = window_cost(request.size(), payload.size(), list.list().result_bytes());
+  // Starting over whenever possible keeps to memory that is in the cache.
+  if (taken_ == submitted_ || next_offset_ + cost > ring.size()) next_offset_ = 0;
+  const std::uint64_t offset = std::exchange(next_offset_, next_offset_ + cost);
+  const std::uint64_t payload_offset = offset + pad_to_line(request.size());
+  std::ranges::copy(request, ring.data() + offset);
+  std::ranges::copy(payload, ring.data() + payload_offset);
+  rooms_[submitted_ % window_lists] = {payload_offset + pad_to_line(payload.size()), list.list().result_bytes()};
+
+  ListSlot& slot = area_->slot(submitted_);
+  slot.action = ListSlot::run;
+  slot.offset = static_cast<std::uint32_t>(offset);
+  slot.request_size = static_cast<std::uint32_t>(request.size());
+  slot.payload_size = static_cast<std::uint32_t>(payload.size());
+  slot.upload_chunks = list.list().upload_chunks();
+  slot.download_chunks = list.list().download_chunks();
+  publish();
+}
+
+void Executor::skip(const wire::CommandList& list) {
+  rooms_[submitted_ % window_lists] = {};
+  ListSlot& slot = area_->slot(submitted_);
+  slot.action = ListSlot::skip;
+  slot.upload_chunks = list.upload_chunks();
+  slot.download_chunks = list.download_chunks();
+  publish();
+}
+
+void Executor::cancel(std::uint64_t list) { area_->slot(first_list_ + list).cancelled = true; }
+bool Executor::has_started(std::uint64_t list) const { return area_->started > first_list_ + list; }
+bool Executor::has_outcome() const { return taken_ < submitted_ && taken_ < area_->completed; }
+std::uint64_t Executor::dispatches_done() const { return area_->dispatches_done; }
+
+std::span<const std::byte> Executor::take_outcome(wire::Outcome& outcome) {
+  if (area_->slot(taken_).has_outcome) receive_message(outcomes_.get(), outcome, Clock::now() + max_outcome_delay);
+  const Room& room = rooms_[taken_++ % window_lists];
+  return std::span(area_->staging.lists).subspan(room.results_offset, room.result_bytes);
+}
+
+std::optional<Executor::Overdue> Executor::overdue() const {
+  const Watch& watch = area_->watch;
+  const std::int64_t deadline = watch.deadline;
+  if (deadline == 0 || Clock::now().time_since_epoch().count() < deadline) return {};
+  const Overdue found{watch.list - first_list_, watch.command, {watch.program, watch.kernel}, watch.timeout_ms};
+  return watch.deadline == deadline ? std::optional(found) : std::nullopt;
+}
+
+bool Executor::prepare_to_sleep() {
+  area_->daemon_asleep = true;
+  if (!has_outcome()) return true;
+  woke_up();
+  return false;
+}
+
+void Executor::woke_up() { area_->daemon_asleep = false; }
+
+bool Executor::is_alive() const { return !wait_for(life_fd(), POLLRDHUP, Clock::now()); }
+
+std::string Executor::end() {
+  const std::string ending = process_->end();
+  const auto& words = area_->last_words;
+  return words[0] != '\0' ? printable({words.data(), ::strnlen(words.data(), words.size())}) : ending;
+}
+
+void Executor::receive_uploads(TlsStream& lane) {
+  for (;;) {
+    const ChunkHeader header = receive_chunk_header(lane);
+    ChunkSlot& slot = area_->uploads[header.number % chunk_slots];
+    if (!await_turn(slot, ChunkSlot::empty_for(header.number), lanes_stopped_)) return;
+    receive_chunk(lane, header, std::span(area_->staging.uploads[header.number % chunk_slots]).first(header.length));
+    slot.length = header.length;
+    ++slot.turn;
+    area_->wake_executor();
+  }
+}
+
+void Executor::send_downloads(TlsStream& lane) {
+  for (;;) {
+    const std::uint64_t number = next_download_++;
+    ChunkSlot& slot = area_->downloads[number % chunk_slots];
+    if (!await_turn(slot, ChunkSlot::full_with(number), lanes_stopped_)) return;
+    const std::uint64_t length = std::min<std::uint64_t>(slot.length, max_chunk);
+    send_chunk(lane, number, std::span(area_->staging.downloads[number % chunk_slots]).first(length));
+    ++slot.turn;
+    area_->wake_executor();
+  }
+}
+
+void Executor::stop_lanes() {
+  lanes_stopped_ = true;
+  // Changing each word too stops a lane that is just about to sleep. No turn of the session can have that value.
+  constexpr std::uint32_t far_away = 1U << 31U;
+  for (auto* slots : {&area_->uploads, &area_->downloads}) {
+    for (auto& slot : *slots) {
+      slot.turn += far_away;
+      slot.turn.wake_all();
+    }
+  }
+}
+
+}  // namespace clpool

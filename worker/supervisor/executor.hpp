@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "common/base/process.hpp"
+#include "common/base/waiting.hpp"
+#include "common/transport/tls.hpp"
+#include "common/validation/validator.hpp"
+#include "proto/session.pb.h"
+#include "worker/allowlist/program_source.hpp"
+
+namespace clpool {
+
+struct SharedArea;
+
+/// The daemon's end of one executor process. One session has it at a time, and the session's thread makes every call
+/// that does not say otherwise. Lists are numbered from the session's start.
+class Executor {
+ public:
+  /// Returns at once; lists wait in the shared area until the process is up.
+  explicit Executor(const wire::Device& device);
+  ~Executor();
+
+  void begin_session(std::chrono::milliseconds max_timeout);
+  /// Drops the session's buffers and programs, once its lanes have stopped. False if the executor is busy or broken,
+  /// and so of no use to another session.
+  bool end_session();
+
+  /// Has the driver build the program. For one thread at a time, which need not be the session's.
+  wire::OpenedProgram load(std::uint64_t id, const AllowedProgram& program);
+
+  // The caller keeps the lists without an outcome within the window of common/transport/flow.hpp.
+  void submit(const ValidatedList& list, std::span<const std::byte> request, std::span<const std::byte> payload);
+  /// Takes the place of a refused list, so that its chunks are skipped.
+  void skip(const wire::CommandList& list);
+  void cancel(std::uint64_t list);
+  bool has_started(std::uint64_t list) const;
+
+  bool has_outcome() const;
+  /// Fills in the oldest list's outcome, and returns the bytes of its small reads, which last until the next `submit`.
+  std::span<const std::byte> take_outcome(wire::Outcome& outcome);
+  std::uint64_t dispatches_done() const;
+
+  struct Overdue {
+    std::uint64_t list = 0;
+    std::uint32_t command = 0;
+    KernelId kernel;
+    std::uint64_t timeout_ms = 0;
+  };
+  std::optional<Overdue> overdue() const;
+
+  /// Around a poll of `doorbell_fd()`. False if there is an outcome already.
+  bool prepare_to_sleep();
+  void woke_up();
+  const Doorbell& doorbell() const { return doorbell_; }
+  /// Hangs up when the process ends.
+  int life_fd() const { return outcomes_.get(); }
+  bool is_alive() const;
+  /// Kills the process, and says why it had ended if it already had.
+  std::string end();
+
+  // Each lane's thread calls one of these, which returns after `stop_lanes` and throws if the connection ends.
+  void receive_uploads(TlsStream& lane);
+  void send_downloads(TlsStream& lane);
+  void stop_lanes();
+
+ private:
+  struct Unmap {
+    void operator()(SharedArea* area) const;
+  };
+  struct Room {
+    std::uint64_t results_offset = 0;
+    std::uint32_t result_bytes = 0;
+  };
+  void publish();
+
+  std::unique_ptr<SharedArea, Unmap> area_;
+  Doorbell doorbell_;
+  Fd outcomes_;
+  std::unique_ptr<Process> process_;
+
+  std::uint64_t first_list_ = 0;
+  std::uint64_t submitted_ = 0;
+  std::uint64_t taken_ = 0;
+  std::uint64_t next_offset_ = 0;
+  std::vector<Room> rooms_;
+  std::atomic<std::uint64_t> next_download_ = 0;
+  std::atomic<bool> lanes_stopped_ = false;
+};
+
+}  // namespace clpool

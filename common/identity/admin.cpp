@@ -49,9 +49,10 @@ wire::Record grant_record(const Roster& roster, const std::string& key, const st
   return body;
 }
 
-wire::Record eviction_record(const Roster& roster, const std::string& key) {
+wire::Record eviction_record(const Roster& roster, const Member& signer, const std::string& key) {
   wire::Record body;
   body.mutable_eviction()->set_node(key);
+  if (!signer.roles.administers()) return body;
   for (const auto& id : roster.standing_records_of(key)) body.mutable_eviction()->add_kept(id);
   return body;
 }
@@ -107,12 +108,15 @@ void evict(Membership& membership, const std::string& name) {
     if (member.key == membership.key().public_key()) {
       fail(ErrorKind::denied, "{} is this node; `clpool leave` takes it out of the pool", member.name);
     }
-    return eviction_record(roster, member.key);
+    return eviction_record(roster, membership.self(), member.key);
   });
 }
 
 void leave(Membership& membership) {
-  membership.sign([&](const Roster& roster, Database&) { return eviction_record(roster, membership.self().key); });
+  membership.sign([&](const Roster& roster, Database&) {
+    const auto self = membership.self();
+    return eviction_record(roster, self, self.key);
+  });
 }
 
 bool is_last_admin(const Membership& membership) {

@@ -21,9 +21,12 @@ std::shared_ptr<const Record> read_publication(Membership& membership, const std
   return membership.with_database([&](Database& database) -> std::shared_ptr<const Record> {
     auto rows = database.query("SELECT signed FROM publications WHERE id = ?", id);
     wire::SignedRecord signed_form;
-    if (!rows.next() || !signed_form.ParseFromString(rows.bytes(0))) return nullptr;
-    const auto record = Record::parse(std::move(signed_form));
-    return record && record->id == id ? record : nullptr;
+    if (!rows.next()) return nullptr;
+    auto record = signed_form.ParseFromString(rows.bytes(0)) ? Record::parse(std::move(signed_form)) : nullptr;
+    if (record && record->id == id) return record;
+    // It is damaged. Once it is gone, gossip brings it again.
+    database.run("DELETE FROM publications WHERE id = ?", id);
+    return nullptr;
   });
 }
 

@@ -14,14 +14,13 @@ namespace {
 /// Grants and evictions, each after the grant that it was signed under.
 using Chain = std::vector<const Record*>;
 
+constexpr std::size_t max_plain_leaving_bytes = 256;
+
 bool is_leaving(const wire::Record& body) { return body.has_eviction() && body.eviction().node() == body.signer(); }
 
-bool authorises(const wire::Record& authority, const wire::Record& body) {
-  return authority.has_grant() && authority.grant().node() == body.signer() &&
-         (Roles{authority.grant().roles()}.administers() || is_leaving(body));
-}
+bool gives_admin(const Record& record) { return Roles{record.body.grant().roles()}.administers(); }
 
-/// What one eviction, or one grant without admin, does to the records that its node signed.
+/// What an admin's eviction of a node, or grant to it without admin, does to the records that the node signed.
 class Cutoff {
  public:
   explicit Cutoff(const Record& record) : record_(&record) {
@@ -42,13 +41,13 @@ class Cutoff {
 };
 
 /// The records of `all` that stand if the cutoffs among `in_force` apply.
-Chain standing_under(const Chain& all, const Chain& in_force) {
+Chain standing_under(const Records& by_id, const Chain& all, const Chain& in_force) {
   std::map<std::string_view, std::vector<Cutoff>> cutoffs;
   for (const auto* record : in_force) {
     const auto& body = record->body;
     if (body.has_eviction()) {
-      cutoffs[body.eviction().node()].emplace_back(*record);
-    } else if (!body.grant().replaces().empty() && !Roles{body.grant().roles()}.administers()) {
+      if (gives_admin(*by_id.at(body.authority()))) cutoffs[body.eviction().node()].emplace_back(*record);
+    } else if (!body.grant().replaces().empty() && !gives_admin(*record)) {
       cutoffs[body.grant().node()].emplace_back(*record);
     }
   }
@@ -71,12 +70,12 @@ struct Verdict {
 };
 
 /// A cutoff can void another, so this narrows both sets until they stop changing.
-Verdict judge(const Chain& all) {
+Verdict judge(const Records& by_id, const Chain& all) {
   Verdict verdict{.possible = all};
   for (;;) {
-    verdict.sure = standing_under(all, verdict.possible);
+    verdict.sure = standing_under(by_id, all, verdict.possible);
     if (verdict.sure.size() == verdict.possible.size()) return verdict;
-    auto possible = standing_under(all, verdict.sure);
+    auto possible = standing_under(by_id, all, verdict.sure);
     if (possible.size() == verdict.possible.size()) return verdict;
     verdict.possible = std::move(possible);
   }
@@ -94,7 +93,7 @@ std::string lower_case(std::string name) {
 }  // namespace
 
 Roster::Roster(std::string pool, const Records& records) : pool_(std::move(pool)) {
-  auto verdict = judge(keep_authorised(records));
+  auto verdict = judge(records, keep_authorised(records));
   // Where admins have cut each other off, nobody can tell which was first. Rights need a sure record and are lost by a
   // possible one, so that a stolen key never wins its way back in.
   std::set<std::string_view> replaced;
@@ -130,9 +129,14 @@ Roster::Chain Roster::keep_authorised(const Records& records) {
   for (std::size_t next = 0; next < chain.size(); ++next) {
     const auto& authority = *chain[next];
     for (auto [entry, end] = by_authority.equal_range(authority.id); entry != end; ++entry) {
-      if (!authorises(authority.body, entry->second->body)) continue;
-      records_.emplace(entry->second->id, entry->second);
-      chain.push_back(entry->second.get());
+      const auto& record = entry->second;
+      if (record->body.signer() != authority.body.grant().node()) continue;
+      const bool may_leave = is_leaving(record->body) && record->signed_form.body().size() <= max_plain_leaving_bytes;
+      if (!gives_admin(authority) && !may_leave) continue;
+      records_.emplace(record->id, record);
+      chain.push_back(record.get());
+      // One small record is all that a plain member can make the others store.
+      if (!gives_admin(authority)) break;
     }
   }
   return chain;
@@ -151,8 +155,9 @@ void Roster::seat_members(const Chain& grants, const std::set<std::string_view>&
     }
     if (replaced.contains(record->id)) continue;
     const Roles granted{grant.roles()};
-    member.roles = with_roles.insert(grant.node()).second ? granted : member.roles.shared_with(granted);
-    member.grant = record->id;
+    const bool first = with_roles.insert(grant.node()).second;
+    member.roles = first ? granted : member.roles.shared_with(granted);
+    if (first || !granted.administers()) member.grant = record->id;
   }
 }
 

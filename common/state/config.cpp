@@ -8,6 +8,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/transport/address.hpp"
 
 namespace clpool {
 namespace {
@@ -65,6 +66,15 @@ struct Setting {
     return require(number > 0.0 && number <= 1.0 ? number : std::nullopt, "above 0 and at most 1");
   }
 
+  std::string address() const {
+    const auto text = require(value.value_exact<std::string>(), R"(an address such as "192.0.2.7:7461")");
+    try {
+      return Address::parse(text).text();
+    } catch (const Error& error) {
+      refuse(error.what());
+    }
+  }
+
   std::vector<std::string> words() const {
     const auto word = [&](const toml::node& item) {
       if (const auto number = item.value_exact<std::int64_t>()) return std::to_string(*number);
@@ -80,10 +90,7 @@ struct Setting {
 const std::map<std::string, std::function<void(Config&, const Setting&)>>& setting_readers() {
   using std::chrono::seconds;
   static const std::map<std::string, std::function<void(Config&, const Setting&)>> readers{
-      {"listen",
-       [](Config& c, const Setting& s) {
-         c.listen = s.require(s.value.value_exact<std::string>(), R"(an address such as "192.0.2.7:7461")");
-       }},
+      {"listen", [](Config& c, const Setting& s) { c.listen = s.address(); }},
       {"devices", [](Config& c, const Setting& s) { c.devices = s.words(); }},
       {"mdns", [](Config& c, const Setting& s) { c.mdns = s.require(s.value.value_exact<bool>(), "true or false"); }},
       {"limits.max_timeout_seconds", [](Config& c, const Setting& s) { c.limits.max_timeout = seconds(s.count(1)); }},

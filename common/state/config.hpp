@@ -24,7 +24,11 @@ struct Config {
     double memory_share = 0.9;
     std::uint32_t sessions = 128;
     std::chrono::seconds executor_idle{60};
+
+    bool operator==(const Limits&) const = default;
   } limits;
+
+  bool operator==(const Config&) const = default;
 };
 
 }  // namespace clpool

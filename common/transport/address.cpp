@@ -40,6 +40,10 @@ Fd stream_socket(const addrinfo& info) {
 }  // namespace
 
 Address Address::parse(std::string_view text, std::uint16_t usual_port) {
+  // The resolver would read a bare number as an IPv4 address.
+  if (!text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos) {
+    return parse(":" + std::string(text));
+  }
   Address address{.port = usual_port};
   auto host = text;
   bool valid = true;

@@ -15,7 +15,8 @@ inline constexpr std::uint16_t default_port = 7461;
 
 /// A TCP address as people write it.
 struct Address {
-  /// Takes "HOST:PORT", "[IPV6]:PORT", or either without its port, which is then `usual_port`.
+  /// Takes "HOST:PORT", "[IPV6]:PORT", or either without its port, which is then `usual_port`. A port alone stands
+  /// for every address of this machine.
   static Address parse(std::string_view text, std::uint16_t usual_port = default_port);
   /// `raw` is IPv4 or IPv6.
   static Address of(const sockaddr* raw);

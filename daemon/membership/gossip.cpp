@@ -16,8 +16,9 @@ constexpr std::chrono::seconds time_to_reach_peer{2};
 constexpr std::chrono::seconds first_search_pause{5};
 constexpr std::chrono::minutes longest_search_pause{10};
 
-/// News is passed on until this many rounds in a row find it known.
+/// News is passed on until this many rounds in a row find it known, or until it is old.
 constexpr int rounds_per_news = 2;
+constexpr std::chrono::seconds news_lifetime{10};
 constexpr std::size_t eager_fanout = 2;
 /// With nobody to talk to, this many nodes are tried at once.
 constexpr std::size_t lonely_fanout = 16;
@@ -67,12 +68,13 @@ void Gossip::step() {
   }
   if (const std::lock_guard lock(mutex_); std::exchange(has_news_, false)) {
     eager_rounds_ = rounds_per_news;
+    news_is_old_ = Clock::now() + news_lifetime;
     next_round_ = {};
   }
   if (Clock::now() < next_round_) return;
 
   if (eager_rounds_ > 0) {
-    eager_rounds_ = talk_to(eager_fanout, 0) ? rounds_per_news : eager_rounds_ - 1;
+    eager_rounds_ = talk_to(eager_fanout, 0) && Clock::now() < news_is_old_ ? rounds_per_news : eager_rounds_ - 1;
   } else {
     talk_to(1, 1);
   }

@@ -35,6 +35,7 @@ class Gossip {
   std::mt19937 random_{std::random_device()()};
   std::set<std::string> lost_;  ///< The nodes that did not answer when last asked.
   int eager_rounds_ = 0;
+  Deadline news_is_old_{};
   Deadline next_round_{};
   Deadline next_search_{};
   Clock::duration search_pause_{};

@@ -1,9 +1,11 @@
 """Real clpool nodes for tests: each has a home of its own, and may run a daemon or live in a network namespace."""
 
+import contextlib
 import json
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import time
 from pathlib import Path
@@ -76,14 +78,19 @@ class Node:
         """What `clpool status --json` says of each node, by name."""
         return {node["name"]: node for node in json.loads(self.clpool("status", "--json").stdout)["nodes"]}
 
+    def record_ids(self):
+        """What the node has stored, read without a word to any daemon."""
+        with contextlib.closing(sqlite3.connect(self.home / "pool.db", timeout=PATIENCE)) as database:
+            return set(database.execute("SELECT id FROM records"))
+
     def log(self):
         return (self.folder / "daemon.log").read_text(errors="replace")
 
-    def start(self, listen=None, wait=True):
+    def start(self, listen=None, wait=True, **options):
         """Starts the daemon: by default on a free port of loopback, or in a namespace on all its addresses."""
         listen = listen or ("0.0.0.0:7461" if self.namespace else "127.0.0.1:0")
         with (self.folder / "daemon.log").open("w") as log:
-            self.daemon = self.spawn("--listen", listen, program="clpoold", stdout=log, stderr=log)
+            self.daemon = self.spawn("--listen", listen, program="clpoold", stdout=log, stderr=log, **options)
         return self.await_ready() if wait else self
 
     def await_ready(self):

@@ -19,6 +19,9 @@ using namespace std::chrono_literals;
 
 enum class Stage { connecting, handshaking, greeted };
 
+/// For a node that was off a moment ago. It leaves TCP time for one more try.
+constexpr std::chrono::milliseconds time_to_accept_again{1'200};
+
 /// How long one address has a head start on the next.
 std::chrono::milliseconds head_start(Stage stage) { return stage == Stage::connecting ? 100ms : 1s; }
 
@@ -60,7 +63,8 @@ class Calling {
   Deadline deadline(Deadline start, const Patience& patience, bool hurried) const {
     Stage furthest = Stage::connecting;
     for (const auto& attempt : attempts_) furthest = std::max(furthest, attempt.stage);
-    const auto limit = furthest == Stage::greeted ? patience.to_answer : patience.to_reach;
+    auto limit = furthest == Stage::greeted ? patience.to_answer : patience.to_reach;
+    if (furthest == Stage::connecting && call_.was_silent) limit = std::min(limit, time_to_accept_again);
     return start + (hurried ? std::min(limit, grace(furthest, call_.was_silent)) : limit);
   }
 

@@ -14,8 +14,10 @@
 #include "common/transport/frame.hpp"
 #include "daemon/listener/reception.hpp"
 #include "daemon/membership/gossip.hpp"
+#include "daemon/membership/published.hpp"
 #include "daemon/owner/owner_socket.hpp"
 #include "worker/allowlist/shipped.hpp"
+#include "worker/sandbox/sandbox.hpp"
 #include "worker/supervisor/devices.hpp"
 
 namespace clpool {
@@ -125,8 +127,11 @@ void serve_pool(const std::string& listen) {
   for (const auto& device : devices) spdlog::info("device {}: {}", device.index(), printable(device.name()));
   if (devices.empty())
     spdlog::warn("serving no device{}", config.devices.empty() ? "" : "; `clinfo` shows the drivers");
+  if (const auto gaps = sandbox_gaps(); !gaps.empty()) spdlog::warn("{}", gaps);
 
   Allowlist allowlist(allowlist_file(home), home.cache);
+  PublishedSources published(membership, allowlist);
+  published.update();
   const OwnerService owner_service(allowlist, [&] { return devices; });
   const OwnerSocket owner_socket(home, owner_service);
   Service service(peers, config, devices, allowlist, std::move(socket));
@@ -134,6 +139,7 @@ void serve_pool(const std::string& listen) {
   std::string standing;
   const RosterWatch watch(membership, [&] {
     service.reception.enforce_roster();
+    published.update();
     gossip.spread();
     follow_own_standing(membership, standing);
   });
@@ -152,6 +158,11 @@ void serve_owner() {
   const auto home = Home::find();
   home.create();
   Allowlist allowlist(allowlist_file(home), home.cache);
+  try {
+    PublishedSources(*Membership::open(home), allowlist).update();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::no_pool) spdlog::warn("published kernels are left out: {}", error.what());
+  }
   const OwnerService service(allowlist, [&] { return configured_devices(home, Config::read(home.config)); });
   service.serve(Process::channel_fd);
 }

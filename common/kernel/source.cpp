@@ -181,4 +181,9 @@ std::string source_digest(const wire::Source& source) {
 
 std::string short_digest(std::string_view digest) { return printable(digest.substr(0, 16)); }
 
+bool starts_digest(std::string_view typed, std::string_view digest) {
+  constexpr std::size_t shortest = 6;
+  return typed.size() >= shortest && digest.starts_with(typed);
+}
+
 }  // namespace clpool

@@ -23,5 +23,7 @@ void check_source(const wire::Source& source);
 std::string source_digest(const wire::Source& source);
 /// As much of a digest as messages show.
 std::string short_digest(std::string_view digest);
+/// Whether `typed` is enough of the start of `digest` to stand for it.
+bool starts_digest(std::string_view typed, std::string_view digest);
 
 }  // namespace clpool

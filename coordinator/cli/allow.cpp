@@ -79,8 +79,10 @@ std::vector<AllowedKernel> kernels_changed_by(const wire::OwnerRequest& request)
 }
 
 void run_allow(const AllowOptions& options) {
-  for (const auto& kernel : kernels_changed_by(allow_request(options))) {
-    fmt::print("allowed {}{}\n  {}, digest {}\n", to_string(kernel.signature),
+  const auto request = allow_request(options);
+  const auto node = own_node_name().value_or("this node");
+  for (const auto& kernel : kernels_changed_by(request)) {
+    fmt::print("{} allows {}{}\n  {}, digest {}\n", node, to_string(kernel.signature),
                kernel.signature.unchecked ? " [unchecked]" : "", kernel.file, kernel.signature.digest);
     for (const auto& problem : kernel.problems) fmt::print(stderr, "warning: {}\n", problem);
     if (kernel.signature.unchecked) {
@@ -88,7 +90,7 @@ void run_allow(const AllowOptions& options) {
                  kernel.signature.name);
     }
   }
-  if (options.from_authors) fmt::print("allowed the kernels that the pool's authors publish\n");
+  if (options.from_authors) fmt::print("{} allows the kernels that the pool's authors publish\n", node);
 }
 
 struct DisallowOptions {
@@ -109,11 +111,13 @@ void run_disallow(const DisallowOptions& options) {
     target.set_name(name);
     target.set_path(settled_path(name).string());
   }
+  const auto node = own_node_name().value_or("this node");
   for (const auto& kernel : kernels_changed_by(request)) {
-    fmt::print("disallowed {} of {}, digest {}\n", kernel.signature.name.empty() ? "all" : kernel.signature.name,
-               kernel.file, kernel.signature.digest);
+    fmt::print("{} no longer allows {} of {}, digest {}\n", node,
+               kernel.signature.name.empty() ? "any kernel" : kernel.signature.name, kernel.file,
+               kernel.signature.digest);
   }
-  if (options.from_authors) fmt::print("disallowed the kernels that the pool's authors publish\n");
+  if (options.from_authors) fmt::print("{} no longer allows the kernels that authors publish\n", node);
 }
 
 }  // namespace

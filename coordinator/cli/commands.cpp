@@ -17,6 +17,7 @@ void add_commands(Command& root) {
   add_allow(root);
   add_disallow(root);
   add_kernels(root);
+  add_publish(root);
 }
 
 }  // namespace clpool::cli

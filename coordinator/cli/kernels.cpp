@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <clpool/pool.hpp>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -17,9 +18,9 @@ namespace {
 using KernelHolders = std::vector<AllowedKernel>;
 
 Catalog gather_catalog() {
-  Catalog catalog;
-  std::string self = "local";
-  // The pool goes here.
+  const auto name = own_node_name();
+  const auto self = name.value_or("local");
+  auto catalog = name ? Pool::open().kernels() : Catalog();
   const bool answered = std::ranges::count(catalog.answered, self) > 0;
   if (std::error_code absent; !answered && std::filesystem::exists(allowlist_file(Home::find()), absent)) {
     wire::OwnerRequest request;

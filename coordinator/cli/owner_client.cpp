@@ -4,6 +4,7 @@
 #include "common/base/files.hpp"
 #include "common/base/process.hpp"
 #include "common/base/text.hpp"
+#include "common/identity/membership.hpp"
 #include "common/state/owner_address.hpp"
 #include "common/transport/frame.hpp"
 
@@ -40,6 +41,15 @@ wire::OwnerReply ask_own_node(wire::OwnerRequest request) {
   for (const auto& note : reply.notes())
     fmt::print(stderr, "{}{}", printable_lines(note), note.ends_with('\n') ? "" : "\n");
   return reply;
+}
+
+std::optional<std::string> own_node_name() {
+  try {
+    return Membership::open(Home::find())->self().name;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::no_pool && error.kind() != ErrorKind::denied) throw;
+    return std::nullopt;
+  }
 }
 
 }  // namespace clpool::cli

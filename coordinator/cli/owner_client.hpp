@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "proto/owner.pb.h"
 
 namespace clpool::cli {
@@ -7,5 +10,8 @@ namespace clpool::cli {
 /// Has this node's daemon carry out the request, or a short-lived clpoold if none runs. Prints the reply's notes, and
 /// throws its refusal.
 wire::OwnerReply ask_own_node(wire::OwnerRequest request);
+
+/// Nothing if this node is in no pool.
+std::optional<std::string> own_node_name();
 
 }  // namespace clpool::cli

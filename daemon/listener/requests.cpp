@@ -39,6 +39,9 @@ void answer_request(const Worker& worker, const wire::Hello& hello, wire::Welcom
   switch (hello.purpose_case()) {
     case wire::Hello::kDescribe:
       return describe_worker(worker, hello.describe(), *welcome.mutable_description());
+    case wire::Hello::kListKernels:
+      *welcome.mutable_kernels() = worker.allowlist.list(worker.devices);
+      return;
     default:
       fail(ErrorKind::protocol, "clpool {} does not know that request", CLPOOL_VERSION);
   }

@@ -30,6 +30,9 @@ OwnerService::OwnerService(Allowlist& allowlist, const std::function<std::vector
   handle(wire::OwnerRequest::kDisallow, [&allowlist](const wire::OwnerRequest& request) {
     return logged("disallowed", disallow(allowlist, request.disallow()));
   });
+  handle(wire::OwnerRequest::kTryCompile, [&allowlist](const wire::OwnerRequest& request) {
+    return try_compile(allowlist.builds(), request.try_compile());
+  });
   handle(wire::OwnerRequest::kListKernels, [&allowlist, devices](const wire::OwnerRequest&) {
     wire::OwnerReply reply;
     *reply.mutable_kernels() = allowlist.list(devices());

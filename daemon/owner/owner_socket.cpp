@@ -6,7 +6,6 @@
 #include <list>
 
 #include "common/base/crypto.hpp"
-#include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
 #include "common/state/owner_address.hpp"
@@ -26,7 +25,6 @@ bool is_owner_or_root(int socket) {
 
 OwnerSocket::OwnerSocket(const Home& home, const OwnerService& service)
     : service_(service), token_(hex(random_bytes(32))) {
-  if (connect_to_daemon(home)) fail(ErrorKind::io, "another clpoold already serves {}", printable(home.state.string()));
   AtomicFile file(owner_token_file(home), 0600);
   file.write(token_);
   file.commit();

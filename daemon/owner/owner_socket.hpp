@@ -13,7 +13,7 @@ namespace clpool {
 /// that a slow compile never delays a `disallow`.
 class OwnerSocket {
  public:
-  /// Throws if another daemon serves this home.
+  /// The caller must be the only daemon of this home.
   OwnerSocket(const Home& home, const OwnerService& service);
   OwnerSocket(const OwnerSocket&) = delete;
   OwnerSocket& operator=(const OwnerSocket&) = delete;

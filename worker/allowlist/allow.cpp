@@ -122,6 +122,14 @@ void note_shared_names(const StoredAllowlist& stored, const wire::AllowedSource&
 
 }  // namespace
 
+wire::OwnerReply try_compile(BuildCache& cache, const wire::Allow& request) {
+  auto candidates = candidates_of(request);
+  for (auto& candidate : candidates) examine(candidate, cache, {});
+  wire::OwnerReply reply;
+  add_compiler_notes(reply, request, candidates);
+  return reply;
+}
+
 wire::OwnerReply allow(Allowlist& allowlist, const wire::Allow& request, std::span<const wire::Device> devices) {
   auto candidates = candidates_of(request);
   for (auto& candidate : candidates) {

@@ -11,6 +11,8 @@ namespace clpool {
 
 /// Compiles each source for the devices first. It must compile for at least one, missing float types aside.
 wire::OwnerReply allow(Allowlist& allowlist, const wire::Allow& request, std::span<const wire::Device> devices);
+/// Only compiles, for a generic device.
+wire::OwnerReply try_compile(BuildCache& cache, const wire::Allow& request);
 wire::OwnerReply disallow(Allowlist& allowlist, const wire::Disallow& request);
 
 /// What the origin of a shipped source starts with.

@@ -3,6 +3,7 @@
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/source.hpp"
 #include "worker/allowlist/changes.hpp"
 #include "worker/allowlist/compile.hpp"
 #include "worker/allowlist/fitness.hpp"
@@ -23,12 +24,10 @@ class Withdrawal {
 
   /// The most exact meaning of the name wins.
   void remove(const wire::Disallow::Target& target) {
-    constexpr std::size_t shortest_prefix = 6;
     const auto& name = target.name();
     if (remove_kernel(name) || remove_sources([&](const auto& source) { return source.origin() == target.path(); }) ||
         remove_sources([&](const auto& source) {
-          return source.source().name() == name ||
-                 (name.size() >= shortest_prefix && source.digest().starts_with(name));
+          return source.source().name() == name || starts_digest(name, source.digest());
         })) {
       return;
     }

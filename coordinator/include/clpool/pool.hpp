@@ -1,5 +1,6 @@
 #pragma once
 
+#include <clpool/catalog.hpp>
 #include <clpool/device.hpp>
 #include <clpool/session.hpp>
 #include <clpool/source.hpp>
@@ -64,6 +65,15 @@ class Pool {
   Session connect(const Device& device) const;
   /// A session on the best device that fits.
   Session connect(const Needs& needs = {}) const;
+
+  /// What each worker's allowlist holds.
+  Catalog kernels() const;
+  /// Offers the source to every worker, in place of this author's earlier version of that file with those options. It
+  /// returns the names of the workers that answered, once they have it; the others hear of it from them. A worker runs
+  /// it only if its owner takes kernels from authors.
+  std::vector<std::string> publish(const Source& source) const;
+  /// Takes back what this author has published, by the file's path or base name, or by the start of a digest.
+  std::vector<std::string> withdraw(const std::string& name) const;
 
   struct State;
 

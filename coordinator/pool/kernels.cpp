@@ -1,0 +1,127 @@
+#include <algorithm>
+#include <clpool/pool.hpp>
+
+#include "common/base/crypto.hpp"
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+#include "common/identity/publications.hpp"
+#include "common/kernel/source.hpp"
+#include "coordinator/model/catalog.hpp"
+#include "coordinator/model/source_state.hpp"
+#include "coordinator/pool/pool_state.hpp"
+
+namespace clpool {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Stands for a file without telling the pool where it lies.
+std::string file_tag(const fs::path& path) { return path.filename().string() + '/' + hex(sha256(path.string())) + '/'; }
+
+/// A publication replaces the author's earlier one of the same name. A source from text has no versions.
+std::string publication_name(const Source::State& source) {
+  if (source.path.empty()) return source.bundle.name() + '/' + source.digest;
+  std::string options;
+  for (const auto& option : source.bundle.options()) options += option + '\n';
+  return file_tag(source.path) + hex(sha256(options));
+}
+
+/// Publishing hands every include to the whole pool, so it takes none from outside the folders that the author named.
+void require_relative_includes(const wire::Source& source) {
+  for (const auto& file : source.files()) {
+    for (const auto& include : file.includes()) {
+      if (!fs::path(include.spelling()).is_absolute()) continue;
+      fail(ErrorKind::bad_input,
+           "a published kernel cannot include \"{}\" by its absolute path; name its folder with -I",
+           printable(include.spelling()));
+    }
+  }
+}
+
+std::vector<Publication> own_publications(Membership& membership) {
+  membership.refresh();
+  auto own = publications(membership);
+  std::erase_if(own, [&](const auto& each) { return each.author_key != membership.key().public_key(); });
+  return own;
+}
+
+std::string published_digest(Membership& membership, const Publication& publication) {
+  const auto record = read_publication(membership, publication.id);
+  return record ? source_digest(record->body.publication().source()) : "";
+}
+
+std::vector<std::string> deliver_publications(const Peers& peers) {
+  const auto worker_name = [&](const Answer& answer) {
+    const auto roster = peers.membership().roster();
+    const auto* member = answer.error ? nullptr : roster->find(answer.key);
+    return member != nullptr && member->roles.serves() ? member->name : "";
+  };
+  const auto attempt = [&] {
+    std::vector<std::string> reached;
+    const Patience patience{.enough = [&](const Answer& answer) { return !worker_name(answer).empty(); }};
+    for (const auto& answer : peers.sync(peers.daemons(), Kernels::send, patience)) {
+      if (auto name = worker_name(answer); !name.empty()) reached.push_back(std::move(name));
+    }
+    return reached;
+  };
+  auto reached = attempt();
+  if (reached.empty() && peers.discover(Kernels::send)) reached = attempt();
+  // The answers may have brought the news that this node is no member any more.
+  peers.membership().self();
+  if (reached.empty())
+    fail(ErrorKind::unreachable, "no worker answered, so none knows of the change yet; repeat this when one is on");
+  std::ranges::sort(reached);
+  return reached;
+}
+
+}  // namespace
+
+Catalog Pool::kernels() const {
+  wire::Hello hello;
+  hello.mutable_list_kernels();
+  Catalog catalog;
+  for (const auto& [member, answer] : state_->ask_workers(hello)) {
+    try {
+      if (answer.error) throw Error(*answer.error);
+      add_listing(catalog, member.name, answer.welcome.kernels());
+      catalog.answered.push_back(member.name);
+    } catch (const Error& error) {
+      catalog.problems[member.name] = error.what();
+    }
+  }
+  return catalog;
+}
+
+std::vector<std::string> Pool::publish(const Source& source) const {
+  auto& membership = state_->peers.membership();
+  require_relative_includes(source.state().bundle);
+  const auto name = publication_name(source.state());
+  const bool unchanged = std::ranges::any_of(own_publications(membership), [&](const Publication& earlier) {
+    return earlier.name == name && published_digest(membership, earlier) == source.digest();
+  });
+  if (!unchanged) clpool::publish(membership, name, source.state().bundle);
+  return deliver_publications(state_->peers);
+}
+
+std::vector<std::string> Pool::withdraw(const std::string& name) const {
+  auto& membership = state_->peers.membership();
+  // Those withdrawn already count too, so that a withdrawal that reached no worker can be repeated.
+  auto own = own_publications(membership);
+  const auto tag = file_tag(settled_path(name));
+  const auto by_path = [&](const Publication& each) { return each.name.starts_with(tag); };
+  const bool is_path = std::ranges::any_of(own, by_path);
+  std::erase_if(own, [&](const Publication& each) {
+    if (is_path) return !by_path(each);
+    const fs::path file = each.name.substr(0, each.name.find('/'));
+    return file != name && file.stem() != name && !starts_digest(name, published_digest(membership, each));
+  });
+  if (own.empty())
+    fail(ErrorKind::bad_input, "this node has published no file or digest \"{}\"; `clpool kernels` lists them",
+         printable(name));
+  for (const auto& each : own) {
+    if (!each.withdrawn) clpool::publish(membership, each.name, std::nullopt);
+  }
+  return deliver_publications(state_->peers);
+}
+
+}  // namespace clpool

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "common/identity/membership.hpp"
+#include "worker/allowlist/allowlist.hpp"
+
+namespace clpool {
+
+/// Keeps the allowlist told of what the pool's authors have published. One thread at a time may call it.
+class PublishedSources {
+ public:
+  PublishedSources(Membership& membership, Allowlist& allowlist) : membership_(membership), allowlist_(allowlist) {}
+
+  /// Reads only the publications that are new, and compiles nothing.
+  void update();
+
+ private:
+  Membership& membership_;
+  Allowlist& allowlist_;
+  std::map<std::string, AllowlistSnapshot::Shared> by_record_;  ///< Null for one that is malformed.
+};
+
+}  // namespace clpool

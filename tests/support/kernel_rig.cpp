@@ -3,6 +3,8 @@
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120
+#include <fmt/format.h>
+
 #include <CL/opencl.hpp>
 #include <algorithm>
 #include <sstream>
@@ -29,7 +31,7 @@ cl::Device rig_device() {
 struct Rig {
   cl::Device device = rig_device();
   cl::Context context{device};
-  cl::CommandQueue queue{context, device};
+  cl::CommandQueue queue{context, device, CL_QUEUE_PROFILING_ENABLE};
 };
 
 // Never destroyed, as the driver may unload first.
@@ -61,6 +63,7 @@ wire::CompileRequest compile_request(const std::string& text, const std::vector<
   request.mutable_source()->add_files()->set_text(text);
   for (const auto& option : options) request.mutable_source()->add_options(option);
   wire::Device& device = *request.mutable_device();
+  device.set_name(rig().device.getInfo<CL_DEVICE_NAME>());
   device.set_vendor(rig().device.getInfo<CL_DEVICE_VENDOR>());
   device.set_kind(rig().device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU ? wire::Device::GPU : wire::Device::CPU);
   device.set_address_bits(rig().device.getInfo<CL_DEVICE_ADDRESS_BITS>());
@@ -96,9 +99,17 @@ BuiltProgram::BuiltProgram(wire::CompiledProgram program, const std::string& var
   }
 }
 
+BuiltProgram::BuiltProgram(wire::CompiledProgram program, const wire::Source& original)
+    : compiled_(std::move(program)),
+      handle_(new Handle{cl::Program(rig().context, original.files(0).text())}),
+      rewritten_(false) {
+  handle_->program.build(fmt::format("-w {}", fmt::join(original.options(), " ")).c_str());
+}
+
 BuiltProgram::~BuiltProgram() = default;
 
-RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std::vector<Bytes> arguments) const {
+RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std::vector<Bytes> arguments,
+                            int times) const {
   const auto described = std::find_if(compiled_.kernels().begin(), compiled_.kernels().end(),
                                       [&](const auto& kernel) { return kernel.name() == name; });
   cl::Kernel kernel(handle_->program, name.c_str());
@@ -112,7 +123,7 @@ RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std:
     rounded[d] = header.group_count[d] * group[d];
   }
 
-  const std::string guard(256, '\xa5');
+  const std::string guard(rewritten_ ? 256 : 0, '\xa5');
   std::string launch = Bytes(std::vector{header}).bytes;
   std::vector<cl::Buffer> buffers(arguments.size());
   for (int index = 0; index < described->parameters_size(); ++index) {
@@ -131,10 +142,19 @@ RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std:
     launch += Bytes(std::vector{PointerWindow{guarded ? guard.size() : 0, bytes.size()}}).bytes;
   }
   const cl::Buffer fault = upload(std::string(sizeof(FaultRecord), '\0'));
-  kernel.setArg(described->parameters_size(), fault);
-  kernel.setArg(described->parameters_size() + 1, launch.size(), launch.data());
-  rig().queue.enqueueNDRangeKernel(kernel, cl::NullRange, nd_range(rounded, grid.dimensions),
-                                   nd_range(group, grid.dimensions));
+  if (rewritten_) {
+    kernel.setArg(described->parameters_size(), fault);
+    kernel.setArg(described->parameters_size() + 1, launch.size(), launch.data());
+  }
+  cl_ulong nanoseconds = CL_ULONG_MAX;
+  for (int time = 0; time < times; ++time) {
+    cl::Event done;
+    rig().queue.enqueueNDRangeKernel(kernel, cl::NullRange, nd_range(rounded, grid.dimensions),
+                                     nd_range(group, grid.dimensions), nullptr, &done);
+    done.wait();
+    nanoseconds = std::min(nanoseconds, done.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                            done.getProfilingInfo<CL_PROFILING_COMMAND_START>());
+  }
 
   for (std::size_t index = 0; index < buffers.size(); ++index) {
     if (buffers[index]() == nullptr) continue;
@@ -145,7 +165,8 @@ RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std:
   }
   FaultRecord record{};
   rig().queue.enqueueReadBuffer(fault, CL_TRUE, 0, sizeof record, &record);
-  return {std::move(arguments), record.claimed != 0 ? std::optional(record) : std::nullopt};
+  return {std::move(arguments), record.claimed != 0 ? std::optional(record) : std::nullopt,
+          static_cast<double>(nanoseconds) * 1e-9};
 }
 
 }  // namespace clpool::test

@@ -43,6 +43,7 @@ struct Bytes {
 struct RunResult {
   std::vector<Bytes> arguments;  ///< As the kernel left them.
   std::optional<FaultRecord> fault;
+  double seconds = 0;  ///< By the device's clock.
 };
 
 /// One variant of a compiled program, built by the driver.
@@ -50,16 +51,20 @@ class BuiltProgram {
  public:
   /// `variant` is nothing, `option_proved`, `option_strict` or both.
   explicit BuiltProgram(wire::CompiledProgram program, const std::string& variant = "");
+  /// The source of `program` as its author wrote it, for comparison. Nothing keeps that inside its buffers.
+  BuiltProgram(wire::CompiledProgram program, const wire::Source& original);
   ~BuiltProgram();
 
   const wire::CompiledProgram& compiled() const { return compiled_; }
   /// Each buffer lies between guard bytes, and a change to those throws. A group size of zero means one.
-  RunResult run(const std::string& kernel, const GridShape& grid, std::vector<Bytes> arguments) const;
+  /// The time is that of the quickest of the runs.
+  RunResult run(const std::string& kernel, const GridShape& grid, std::vector<Bytes> arguments, int times = 1) const;
 
  private:
   struct Handle;
   wire::CompiledProgram compiled_;
   std::unique_ptr<Handle> handle_;
+  bool rewritten_ = true;
 };
 
 }  // namespace clpool::test

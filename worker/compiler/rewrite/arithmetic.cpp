@@ -1,5 +1,6 @@
 // Arithmetic without undefined behaviour, which an optimiser could use to reason a check away.
 
+#include "worker/compiler/analysis/analyse.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/rewrite/function_writer.hpp"
 
@@ -29,6 +30,17 @@ std::string FunctionWriter::unsigned_name(QualType type) {
   return name.starts_with('u') ? name : name == "long long" ? "unsigned long long" : "u" + name;
 }
 
+std::string FunctionWriter::index(const ArraySubscriptExpr& subscript) {
+  for (const BinaryOperator* step : index_arithmetic(subscript)) index_arithmetic_.insert(step);
+  return value(subscript.getIdx());
+}
+
+// Where a proof rules out overflow, signed arithmetic lets the driver step a pointer through a loop.
+std::string FunctionWriter::wrapping_name(const BinaryOperator& expression) {
+  const std::string name = unsigned_name(expression.getType());
+  return index_arithmetic_.contains(&expression) && (name == "uint" || name == "ulong") ? "clp_index_" + name : name;
+}
+
 std::string FunctionWriter::operation(const BinaryOperator& expression) {
   const BinaryOperatorKind op = expression.getOpcode();
   const QualType type = expression.getType();
@@ -45,7 +57,7 @@ std::string FunctionWriter::chain(const BinaryOperator& expression) {
   const auto operand = [&](const Expr* part) {
     if (expression.isLogicalOp()) return truth(part);
     if (!can_overflow(expression.getOpcode(), expression.getType())) return value(part);
-    return fmt::format("({}){}", unsigned_name(expression.getType()), value(part));
+    return fmt::format("({}){}", wrapping_name(expression), value(part));
   };
   const BinaryOperator* earlier = earlier_link(expression);
   std::string text = earlier ? chain(*earlier) : operand(expression.getLHS());

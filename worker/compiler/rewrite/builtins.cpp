@@ -43,8 +43,7 @@ const char* replacement(StringRef name, QualType type) {
   if (name == "mad24") return "as_{3}(as_{4}({0}) * as_{4}({1}) + as_{4}({2}))";
   if (name == "mad") return "(CLP_STRICT ? {0} * {1} + {2} : mad({0}, {1}, {2}))";
   if (name == "ctz") return "popcount(({3})(~{0} & as_{3}(({4})(as_{4}({0}) - ({4})(1)))))";
-  if (name == "abs" && lane_type(type)->isSignedIntegerType())
-    return "(({4})({0} < ({3})(0) ? ({4})(0) - as_{4}({0}) : as_{4}({0})))";
+  if (name == "abs" && lane_type(type)->isSignedIntegerType()) return "as_{4}(max({0}, as_{3}(({4})(-as_{4}({0})))))";
   return nullptr;
 }
 

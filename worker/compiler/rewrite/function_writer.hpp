@@ -93,6 +93,8 @@ class FunctionWriter {
   std::string convert(const std::string& text, QualType from, QualType to);
   std::string saturate(const std::string& text, QualType from, std::string_view to, std::string_view rounding);
   std::string unsigned_name(QualType type);
+  std::string wrapping_name(const clang::BinaryOperator& expression);
+  std::string index(const clang::ArraySubscriptExpr& subscript);
 
   // pointers.cpp
   std::string address(const Expr* expression);
@@ -157,6 +159,7 @@ class FunctionWriter {
   WrittenFunction& written_;
 
   std::map<const clang::Decl*, std::string> names_;
+  std::set<const Expr*> index_arithmetic_;
   std::string declarations_;
   int next_name_ = 0;
   std::uint64_t private_bytes_ = 0;

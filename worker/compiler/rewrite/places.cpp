@@ -94,12 +94,12 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
   const LangAS space = pointee_space(element->getBase()->getType());
   const Expr* array = enclosing_object(element);
   const std::string start = keep(types_.pointer(space), array ? address(array) : variable(*named), steps);
-  const std::string index = keep("ulong", value(element->getIdx()), steps);
+  const std::string at = keep("ulong", index(*element), steps);
   const bool punned = space == LangAS::opencl_private && unit_.is_cast(space);
   return Place{type, space,
                fmt::format("((__{} {}*){}.base)[{}]", space_name(space),
-                           types_.accessed(type, types_.alignment(type), punned), start, index),
-               fmt::format("CLP_HAS({}, {}, {}, {})", start, index, types_.size(type), site(expression, write))};
+                           types_.accessed(type, types_.alignment(type), punned), start, at),
+               fmt::format("CLP_HAS({}, {}, {}, {})", start, at, types_.size(type), site(expression, write))};
 }
 
 FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::string& pointer, QualType type,

@@ -75,7 +75,7 @@ std::string FunctionWriter::element_address(const ArraySubscriptExpr& expression
   const Expr* whole = enclosing_object(&expression);
   const std::string start = whole ? address(whole) : value(base);
   const LangAS space = whole ? address_space(context_, whole->getType()) : pointee_space(base->getType());
-  return moved(start, space, value(expression.getIdx()), context_.getTypeSize(expression.getIdx()->getType()) > 32,
+  return moved(start, space, index(expression), context_.getTypeSize(expression.getIdx()->getType()) > 32,
                types_.size(expression.getType(), space));
 }
 

@@ -11,8 +11,12 @@
 
 #ifdef CLPOOL_PROVED
 #define CLP_PROVED 1
+typedef int clp_index_uint;
+typedef long clp_index_ulong;
 #else
 #define CLP_PROVED 0
+typedef uint clp_index_uint;
+typedef ulong clp_index_ulong;
 #endif
 
 typedef struct {

@@ -1,0 +1,3 @@
+add_executable(bench_safety main.cpp)
+set_target_properties(bench_safety PROPERTIES OUTPUT_NAME safety RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_link_libraries(bench_safety PRIVATE clpool_kernel_rig clpool_coordinator)

@@ -33,3 +33,13 @@ add_dependencies(clpool_kernel_rig clpool-compiler)
 clpool_test_program(compiler clpool_kernel_rig)
 clpool_test_program(footprint clpool_kernel_rig)
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench/safety ${PROJECT_BINARY_DIR}/bench/safety_build)
+
+# As a user's program would be: on the shared library and its public headers alone.
+clpool_test_program(library clpool)
+target_include_directories(test_library SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+add_dependencies(test_library clpoold clpool-compiler clpool-executor)
+
+# Built here too, so that it is linted.
+add_executable(consumer_saxpy consumer/saxpy.cpp)
+set_target_properties(consumer_saxpy PROPERTIES EXCLUDE_FROM_ALL ON)
+target_link_libraries(consumer_saxpy PRIVATE clpool)

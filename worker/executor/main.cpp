@@ -12,6 +12,7 @@
 #include "common/transport/frame.hpp"
 #include "worker/executor/printed.hpp"
 #include "worker/executor/runner.hpp"
+#include "worker/sandbox/sandbox.hpp"
 
 namespace clpool {
 namespace {
@@ -66,6 +67,7 @@ int main(int argc, char** argv) {
   using namespace clpool;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   if (arguments == std::vector<std::string>{"--list"}) {
+    // No sandbox: nothing of a peer's comes here, and NVIDIA's driver may need its setuid helper to make device files.
     exit_with_parent();
     list_devices();
     ::_exit(0);
@@ -75,9 +77,10 @@ int main(int argc, char** argv) {
     std::cerr << "clpool-executor is a part of clpoold, which starts it.\n";
     return 2;
   }
-  exit_with_parent();
   auto& area = *static_cast<SharedArea*>(mapped);
   try {
+    enter_sandbox(SandboxUse::driver);
+    exit_with_parent();
     serve(arguments[1], area);
   } catch (const std::exception& error) {
     give_up(area, error.what());

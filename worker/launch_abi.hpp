@@ -26,6 +26,7 @@ struct LaunchHeader {
   std::array<std::uint64_t, 3> first_id;       ///< get_global_id of this launch's first item.
   std::array<std::uint64_t, 3> items;          ///< How many of this launch's items run.
   std::uint64_t dispatch;                      ///< Copied into a fault record.
+  std::uint64_t ragged;  ///< 0 promises that every launched item runs, which spares each the test.
 };
 
 struct PointerWindow {

@@ -121,6 +121,7 @@ RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std:
     group[d] = std::max<std::uint64_t>(grid.group[d], 1);
     header.group_count[d] = (grid.size[d] + group[d] - 1) / group[d];
     rounded[d] = header.group_count[d] * group[d];
+    if (rounded[d] != grid.size[d]) header.ragged = 1;
   }
 
   const std::string guard(rewritten_ ? 256 : 0, '\xa5');

@@ -79,6 +79,7 @@ void Launcher::enqueue_piece(cl::Kernel& kernel, const wire::Kernel& description
     local[d] = grid.group[d];
     header.first_id[d] = grid.offset[d] + skipped;
     header.items[d] = std::min<std::uint64_t>(global[d], grid.size[d] - skipped);
+    if (header.items[d] != global[d]) header.ragged = 1;
   }
   std::memcpy(hidden_.data(), &header, sizeof header);
   set_argument(kernel, description.parameters_size() + 1, hidden_.size() * sizeof(std::uint64_t), hidden_.data());

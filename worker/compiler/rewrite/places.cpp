@@ -96,10 +96,15 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
   const std::string start = keep(types_.pointer(space), array ? address(array) : variable(*named), steps);
   const std::string at = keep("ulong", index(*element), steps);
   const bool punned = space == LangAS::opencl_private && unit_.is_cast(space);
+  const QualType index_type = element->getIdx()->getType();
+  const char* kind = context_.getTypeSize(index_type) > 32            ? "LONG"
+                     : index_type->isSignedIntegerOrEnumerationType() ? "INT"
+                                                                      : "UINT";
   return Place{type, space,
                fmt::format("((__{} {}*){}.base)[{}]", space_name(space),
                            types_.accessed(type, types_.alignment(type), punned), start, at),
-               fmt::format("CLP_HAS({}, {}, {}, {})", start, at, types_.size(type), site(expression, write))};
+               fmt::format("CLP_HAS({}, CLP_AT_{}_INDEX, {}, {}, {})", start, kind, at, types_.size(type),
+                           site(expression, write))};
 }
 
 FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::string& pointer, QualType type,

@@ -20,7 +20,7 @@ typedef ulong clp_index_ulong;
 #endif
 
 typedef struct {
-  ulong global_size[3], global_offset[3], group_count[3], first_group[3], first_id[3], items[3], dispatch;
+  ulong global_size[3], global_offset[3], group_count[3], first_group[3], first_id[3], items[3], dispatch, ragged;
 } clp_header;
 
 typedef struct {
@@ -37,8 +37,8 @@ typedef struct {
 // One item's hidden state. Whatever uses it is inlined, so it lives in registers.
 typedef struct {
   clp_header grid;
-  uint fault;  // Of its first bad access, or 0: site << 15 | object << 3 | in elements << 2 | write << 1 | 1.
-  long fault_at;
+  uint fault;  // Of its first bad access, or 0: (site + 1) << 15 | object << 3 | write << 2 | what `fault_at` is.
+  uint fault_at_low, fault_at_high;
   __local char* locals[CLP_LOCALS];
 } clp_item;
 
@@ -82,6 +82,7 @@ CLP_INLINE size_t clp_get_global_linear_id(clp_item* item) {
 CLP_INLINE uint clp_group_items(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
 
 CLP_INLINE bool clp_in_piece(clp_item* item) {
+  if (!item->grid.ragged) return true;
   return (get_global_id(0) < item->grid.items[0]) & (get_global_id(1) < item->grid.items[1]) &
          (get_global_id(2) < item->grid.items[2]);
 }
@@ -123,35 +124,50 @@ CLP_POINTER(__constant, clp_constant)
 CLP_POINTER(__local, clp_local)
 CLP_POINTER(__private, clp_private)
 
-// Checks. A fault is only noted here, without a branch, so that the driver can still batch the loads around it.
+// Checks. A fault is only noted here. On a GPU that takes no branch, so that the loads around it still overlap.
 
-CLP_INLINE bool clp_check(clp_item* item, bool ok, uint fault, ulong at) {
+enum { CLP_AT_BYTE, CLP_AT_LONG_INDEX, CLP_AT_INT_INDEX, CLP_AT_UINT_INDEX };
+
+CLP_INLINE bool clp_check(clp_item* item, bool ok, uint fault, uint kind, ulong at) {
+  if (CLP_CPU && __builtin_expect(ok, true)) return true;
   const bool first = !ok & (item->fault == 0);
-  item->fault_at = first ? (long)at : item->fault_at;
-  item->fault = first ? fault : item->fault;
+  item->fault = first ? fault | kind : item->fault;
+  item->fault_at_low = first ? (uint)at : item->fault_at_low;
+  if (kind <= CLP_AT_LONG_INDEX) item->fault_at_high = first ? (uint)(at >> 32) : item->fault_at_high;
   return ok;
+}
+
+// One 32-bit comparison does for a 32-bit index.
+CLP_INLINE bool clp_is_below(uint kind, ulong index, ulong count) {
+  if (kind == CLP_AT_INT_INDEX) return (uint)index < (count >> 31 ? 1u << 31 : (uint)count);
+  if (kind == CLP_AT_UINT_INDEX) return ((uint)index < (uint)count) | (count >> 32 != 0);
+  return index < count;
 }
 
 #ifdef CLPOOL_PROVED
 #define CLP_INSIDE(p, width, alignment, site) 1
-#define CLP_HAS(p, index, scale, site) 1
+#define CLP_HAS(p, kind, index, scale, site) 1
 #else
 #define CLP_INSIDE(p, width, alignment, site)                                                   \
   clp_check(item, (p.at < clp_limit(p.size, width)) & (((uint)p.at + p.skew) % alignment == 0), \
-            site | p.object << 3, p.at)
-#define CLP_HAS(p, index, scale, site) clp_check(item, index < p.size / scale, site | p.object << 3 | 4, index)
+            site | p.object << 3, CLP_AT_BYTE, p.at)
+#define CLP_HAS(p, kind, index, scale, site) \
+  clp_check(item, clp_is_below(kind, index, p.size / scale), site | p.object << 3, kind, index)
 #endif
 
 CLP_INLINE uint clp_faulted_object(clp_item* item) { return item->fault >> 3 & 4095; }
 
 CLP_INLINE void clp_report(clp_item* item, __global volatile clp_fault_record* record, ulong size, long element) {
   if (record->claimed != 0 || atomic_cmpxchg(&record->claimed, 0, 1) != 0) return;
-  const long at = item->fault_at;
-  record->site = item->fault >> 15;
+  const uint kind = item->fault & 3;
+  const long at = kind == CLP_AT_INT_INDEX    ? (int)item->fault_at_low
+                  : kind == CLP_AT_UINT_INDEX ? (long)item->fault_at_low
+                                              : (long)((ulong)item->fault_at_high << 32 | item->fault_at_low);
+  record->site = (item->fault >> 15) - 1;
   record->object = clp_faulted_object(item);
-  record->is_write = item->fault >> 1 & 1;
+  record->is_write = item->fault >> 2 & 1;
   record->dispatch = item->grid.dispatch;
-  record->index = item->fault & 4 ? at : at >= (long)CLP_FAR ? at << 2 : at / element - (at % element < 0);
+  record->index = kind != CLP_AT_BYTE ? at : at >= (long)CLP_FAR ? at << 2 : at / element - (at % element < 0);
   record->size = size / element;
 }
 

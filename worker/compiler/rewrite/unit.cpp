@@ -12,7 +12,7 @@ using namespace clang;
 namespace {
 
 // What fits in `clp_item.fault`.
-constexpr int most_sites = 1 << 17;
+constexpr int most_sites = (1 << 17) - 1;
 constexpr int most_objects = 1 << 12;
 
 }  // namespace
@@ -94,7 +94,7 @@ std::uint32_t Unit::site(SourceLocation location, bool write) {
     site.set_file(entry->first.first);
     site.set_line(entry->first.second);
   }
-  return entry->second << 15 | (write ? 3 : 1);
+  return (entry->second + 1) << 15 | (write ? 4 : 0);
 }
 
 Object Unit::object(SourceLocation location, const std::string& name, std::uint64_t size, std::uint64_t element_size) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
 #include <clpool/error.hpp>
 
 #include "common/base/files.hpp"
@@ -80,11 +81,12 @@ TEST_CASE("a dispatch is proved with the least buffer that fits, which needs no 
       {"for (int k = 0; k < n; ++k) { if (in[k]) break; out[k] = 1; }", 50, false},
       {"for (int k = 0; k < n; ++k) { out[k] = 1; if (k == 5) return; }", 50, false},
       {"for (int k = 0; k < n && in[k]; ++k) out[k] = 1;", 50, false},
-      {"int k = 0; for (; k + 4 <= n; k += 4) vstore4(0, 0, out + k); for (; k < n; ++k) out[k] = 1;", 50, false},
+      {"int k = 0; for (; k + 4 <= n; k += 4) vstore4(0, 0, out + k); for (; k < n; ++k) out[k] = 1;", 50, true},
       {"global int* p = out + i; for (int k = 0; k < 3; ++k, p += 60) *p = 1;", 180, true},
       {"for (int s = 5; s > 0; s >>= 1) if (l < s) tile[l] += tile[l + s]; out[i] = tile[0];", 60, true},
       {"for (int s = 1; s < 10; s *= 2) if (l >= s) tile[l] += tile[l - s]; out[i] = tile[l];", 60, true},
       {"do { if (i >= n) break; out[i] = 1; } while (0);", 50, true},
+      {"int at = i; for (int k = 1; k < 3; ++k, at += 60) out[at] = 1; out[at] = 2;", 180, true},
       {"switch (n) { case 1: out[99] = 1; case 50: out[i] = 1; break; default: out[-1] = 1; }", 60, true},
       {"atomic_inc(out + (uchar)in[i]);", 256, false},
       {"out[(uint)in[i] % n] = 1;", 50, false},
@@ -131,6 +133,8 @@ TEST_CASE("what could stray is never proved") {
       {"for (int s = 1; s < 2147483647; s *= 2) if (s < n) out[s] = 1;"},
       {"int k = 0; int* p = &k; *p = -1; out[k] = 1;"},
       {"int k = -1; out[k + 1] = k--;"},
+      {"const int again = 0; *(int*)&again = 1; int k = 0; do out[k--] = 1; while (again);"},
+      {"typedef int4 __attribute__((aligned(4))) Loose; ((global Loose*)(out + 1))->x = 1;"},
       {"int k = 0; again: out[k--] = 1; if (in[0]) goto again;"},
       {"int k = -1; switch (n) { case 1: if (i) { k = 0; case 50: out[k] = 1; } }"},
       {"int k = 0; switch (n) { case 50: k = -1; case 1: out[k] = 1; }"},
@@ -167,6 +171,7 @@ TEST_CASE("access is inferred whatever const says") {
       {"Ends ends = {in, out}; *ends.to = *ends.from;", "r- -w"},
       {"Ends ends = {in, out}; move(&ends);", "r- rw"},
       {"global int* p = out; for (int k = 0; k < n; ++k) { *p = 1; p = (global int*)in; }", "-w -w"},
+      {"for (int k = 0; k < 2; ++k) { global int* p = k ? p : out; *p = 1; p = (global int*)in; }", "-w -w"},
       {"if (i) goto end; out[0] = in[0]; end:;", "r- -w"},
   };
   const auto program = compile_cases(cases);
@@ -244,6 +249,29 @@ TEST_CASE("the shipped kernels are proved, spare their outputs' upload, and spli
   Dispatch counting(histogram, line_of(1024, 64));
   CHECK(counting.buffer(9999).buffer(1024).value(9999L).proved());
   CHECK(conflict_of(counting));
+}
+
+// Runs only when named. It prints the figures for docs/footprints.md.
+TEST_CASE("speed", "[.]") {
+  const auto measure = [](const Dispatch& dispatch) {
+    using Clock = std::chrono::steady_clock;
+    constexpr int rounds = 1000;
+    auto best = Clock::duration::max();
+    for (int attempt = 0; attempt < 50; ++attempt) {
+      int proofs = 0;
+      const auto start = Clock::now();
+      for (int round = 0; round < rounds; ++round) proofs += dispatch.proved() ? 1 : 0;
+      best = std::min(best, Clock::now() - start);
+      REQUIRE(proofs == rounds);
+    }
+    fmt::print("{}: {} ns a proof\n", dispatch.kernel.name(), std::chrono::nanoseconds(best).count() / rounds);
+  };
+  constexpr int n = 1024, bytes = 4 * n * n;
+  const GridShape plane = plane_of(n, n, 16);
+  measure(Dispatch(shipped_kernel("saxpy"), line_of(n, 256)).buffer(bytes).buffer(bytes).buffer(bytes).value(1.0F));
+  measure(Dispatch(shipped_kernel("jacobi"), plane).buffer(bytes).buffer(bytes).value(n));
+  measure(
+      Dispatch(shipped_kernel("matmul"), plane).buffer(bytes).buffer(bytes).buffer(bytes).value(n).value(n).value(n));
 }
 
 TEST_CASE("a piece of a naive matmul needs its own rows and columns") {

@@ -178,6 +178,36 @@ TEST_CASE("real accesses lie inside the may sets, cover the must set, and are in
   CHECK(tally.must_writes > tally.dispatches / 10);
 }
 
+TEST_CASE("a device does what the tests' own interpretation says, with the checks and, where proved, without") {
+  std::mt19937_64 random(2);
+  const RandomProgram program(random, 6);
+  const BuiltProgram checked(program.compiled), unchecked(program.compiled, option_proved);
+  int proofs = 0;
+  for (int round = 0; round < 120; ++round) {
+    const wire::Kernel& analysed = program.compiled.kernels(round % 6);
+    const RandomKernel& kernel = program.kernels[round % 6];
+    RandomLaunch launch(random);
+    launch.grid.group = {2, 2, 1};  // A driver may compile anew for each.
+    const RealRun run = launch.run(kernel, {{}, launch.grid.size}, window_bytes);
+    if (!run.finished) continue;
+    INFO(kernel.text() << launch.describe());
+    const ByteSet written = real_bytes(run, RealAccess::out);
+    std::vector<std::int32_t> zeros(window_bytes / 4), expected = zeros;
+    for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = written[4 * i] ? 1 : 0;
+    const auto [n, m, w] = launch.scalars;
+    const std::vector<Bytes> arguments{std::vector(zeros.size(), launch.loaded), zeros, n, m, w};
+
+    const RunResult result = checked.run(analysed.name(), launch.grid, arguments);
+    REQUIRE(result.arguments[random_out].as<std::int32_t>() == expected);
+    if (!launch.dispatch(analysed, window_bytes, window_bytes).proved()) continue;
+    ++proofs;
+    REQUIRE_FALSE(result.fault);
+    REQUIRE(unchecked.run(analysed.name(), launch.grid, arguments).arguments[random_out].as<std::int32_t>() ==
+            expected);
+  }
+  CHECK(proofs > 0);
+}
+
 TEST_CASE("a malformed footprint gives ranges within the buffers, and nothing worse") {
   std::mt19937_64 random(1);
   const RandomProgram program(random, 40);

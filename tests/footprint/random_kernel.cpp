@@ -18,7 +18,7 @@ struct ItemState {
   Size3 position;
   std::int32_t loaded;
   Integer in_bytes;
-  std::array<Integer, 256> variables{};
+  std::array<Integer, 512> variables{};
   Flow flow = running;
 };
 
@@ -120,7 +120,7 @@ class KernelWriter {
     CExpression name;
     std::size_t slot;
   };
-  static constexpr std::size_t pointer_slot = 255;
+  static constexpr std::size_t pointer_slot = 511;
 
   int below(int limit) { return static_cast<int>(random_() % limit); }
   template <class T>
@@ -245,7 +245,6 @@ class KernelWriter {
   }
 
   CStatement loop(int depth) {
-    const std::size_t outer = variables_.size();
     const CExpression limit = expression(1), amount = below(2) == 0 ? c_literal(1) : leaf();
     const CStatement start = declaration(below(2) == 0 ? c_literal(below(2)) : expression(1));
     const Variable counter = variables_.back();
@@ -258,19 +257,33 @@ class KernelWriter {
                             : kind == 7 ? update(counter, one_of({"/", ">>"}), c_literal(2))
                                         : update(counter, kind < 7 ? "+" : "-", amount);
     const CStatement body = block(depth - 1, true);
-    variables_.resize(outer);
-    return {fmt::format("for ({} {}; {}) {}", start.text, test.text, step.text, body.text), [=](ItemState& s) {
-              for (start.run(s); test.value(s) != 0; step.run(s)) {
-                body.run(s);
-                if (--s.fuel < 0) s.flow = ItemState::returning, s.run.finished = false;
-                if (s.flow == ItemState::returning) return;
-                if (std::exchange(s.flow, ItemState::running) == ItemState::breaking) return;
-              }
+    const bool tests_last = below(8) == 0;
+    const std::string text = tests_last ? fmt::format("do {} while ({}, {});\n", body.text, step.text, test.text)
+                                        : fmt::format("for (; {}; {}) {}", test.text, step.text, body.text);
+    return c_sequence(start, {text, [=](ItemState& s) {
+                                for (bool untested = tests_last; std::exchange(untested, false) || test.value(s) != 0;
+                                     step.run(s)) {
+                                  body.run(s);
+                                  if (--s.fuel < 0) s.flow = ItemState::returning, s.run.finished = false;
+                                  if (s.flow == ItemState::returning) return;
+                                  if (std::exchange(s.flow, ItemState::running) == ItemState::breaking) return;
+                                }
+                              }});
+  }
+
+  CStatement selection(int depth) {
+    const CExpression selector = leaf();
+    const std::array arms{block(depth - 1, false), block(depth - 1, false), block(depth - 1, false)};
+    return {fmt::format("switch ({}) {{\ncase 1: {}default: {}break;\ncase 2: {}}}\n", selector.text, arms[0].text,
+                        arms[1].text, arms[2].text),
+            [=, falling = c_sequence(arms[0], arms[1])](ItemState& s) {
+              const Integer value = selector.value(s);
+              (value == 1 ? falling : value == 2 ? arms[2] : arms[1]).run(s);
             }};
   }
 
   CStatement statement(int depth, bool in_loop) {
-    const int kind = below(depth > 0 ? 14 : 9);
+    const int kind = below(depth > 0 ? 15 : 9);
     if (kind < 4) return access();
     if (kind < 6) return declaration(expression(2));
     if (kind == 6) {
@@ -283,7 +296,7 @@ class KernelWriter {
       const CStatement change = update(variable, one_of({"+", "+", "-", "*"}), amount);
       return {change.text + ";\n", change.run};
     }
-    if (kind > 11) return loop(depth);
+    if (kind > 11) return kind == 14 ? selection(depth) : loop(depth);
     const CExpression test = condition(1);
     CStatement then, otherwise;
     if (kind < 9) {

@@ -41,7 +41,7 @@ bool Evaluator::start(const Footprint& footprint, const GridShape& grid, const G
   grid_ = &grid;
   arguments_ = arguments;
   next_step_ = 0;
-  fuel_ = 1024 + 32 * (footprint.nodes_size() + footprint.steps_size());
+  fuel_ = max_evaluations;
 
   const auto nodes = static_cast<std::size_t>(footprint.nodes_size());
   leave({});

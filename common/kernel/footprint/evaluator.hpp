@@ -39,6 +39,7 @@ class Evaluator {
   // Each kind of id has an atom for each dimension. After them comes one for each node.
   static constexpr Atom global_ids = 0, local_ids = 3, group_ids = 6, node_atoms = 9;
   static constexpr int max_depth = 128;
+  static constexpr int max_evaluations = 65536;
 
   struct Division {
     NodeId dividend = 0;

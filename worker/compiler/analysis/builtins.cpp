@@ -24,7 +24,11 @@ Value Interpreter::call(const CallExpr& call) {
   for (const Expr* argument : call.arguments()) arguments.push_back(evaluate(argument));
   if (const FunctionDecl* definition = nullptr; callee->hasBody(definition)) {
     // Without a prototype, the arguments are not converted to the parameters' types.
-    if (!arguments.empty() && !callee->hasWrittenPrototype()) throw GaveUp{};
+    const auto agree = [&](const Expr* argument, const ParmVarDecl* parameter) {
+      return context_.hasSameUnqualifiedType(argument->getType(), parameter->getType());
+    };
+    if (!std::equal(call.arg_begin(), call.arg_end(), definition->param_begin(), definition->param_end(), agree))
+      throw GaveUp{};
     return this->call(*definition, arguments);
   }
 
@@ -116,6 +120,8 @@ bool Interpreter::memory_builtin(std::string_view name, const CallExpr& call, st
                                                                       "modf",  "remquo", "sincos"};
   const Term one = terms_.constant(1);
   if (name.starts_with("atomic_") || name.starts_with("atom_")) {
+    const auto is_pointer = [](const Value& argument) { return !argument.objects.empty(); };
+    if (std::ranges::count_if(in, is_pointer) != 1 || !is_pointer(in[0])) return false;
     const QualType type = argument_pointee(call, 0);
     for (const Action action : {Footprint::READ, Footprint::MAY_WRITE}) {
       record(action, in[0], type, size_of(type), size_of(type));

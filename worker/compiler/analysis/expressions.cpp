@@ -27,6 +27,7 @@ Value Interpreter::evaluate(const Expr* expression) {
   if (const auto* invocation = dyn_cast<CallExpr>(expression)) return call(*invocation);
   if (const auto* list = dyn_cast<InitListExpr>(expression)) return initialiser_list(*list);
   if (const auto* block = dyn_cast<StmtExpr>(expression)) {
+    if (!type->isVoidType() && !isa<Expr>(block->getSubStmt()->body_back())) throw GaveUp{};
     const Value last = execute_block(*block->getSubStmt());
     return type->isVoidType() ? Value{} : last;
   }
@@ -207,12 +208,8 @@ Value Interpreter::arithmetic(BinaryOperatorKind kind, const Value& a, const Val
 Term Interpreter::integer_operation(BinaryOperatorKind kind, Term a, Term b, IntegerType type) {
   if (a == Term::none || b == Term::none) return terms_.unknown(type);
   if (kind == BO_Shl || kind == BO_Shr) b = terms_.binary(Footprint::BIT_AND, b, terms_.constant(type.bits - 1));
-  const Term result = terms_.wrap(terms_.binary(integer_operations.at(kind), a, b), type);
-  if (!type.is_signed || (kind != BO_Div && kind != BO_Rem)) return result;
-  // The lowest value over -1 has no defined result.
-  const Term overflows = terms_.both(terms_.equal(b, terms_.constant(-1)),
-                                     terms_.negation(terms_.fits(terms_.subtract(terms_.constant(0), a), type)));
-  return terms_.select(overflows, terms_.unknown(type), result);
+  // The rewriter makes every one of these wrap, the lowest value over -1 included.
+  return terms_.wrap(terms_.binary(integer_operations.at(kind), a, b), type);
 }
 
 Term Interpreter::comparison(BinaryOperatorKind kind, Term a, Term b) {

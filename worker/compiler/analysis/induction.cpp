@@ -40,13 +40,12 @@ class InductionFinder {
       }
     }
     result_.running = one_;
-    result_.exact = zero_;
+    result_.exact = iterations_ = zero_;
   }
 
   void add(const LoopVariable& variable) {
     if (const auto step = step_of(variable)) {
-      const Term value = terms_.add(variable.first, terms_.multiply(counter_, *step));
-      result_.counted.push_back(variable.is_pointer ? value : terms_.wrap(value, type_of(variable)));
+      result_.counted.push_back(after(variable, counter_, *step));
       result_.tested.push_back(*step == zero_ ? variable.first : count_iterations(variable, *step));
     } else {
       result_.tested.push_back(variable.is_pointer ? variable.head : bound_geometric(variable));
@@ -54,11 +53,24 @@ class InductionFinder {
     }
   }
 
-  const Induction& result() const { return result_; }
+  Induction finish(const std::vector<LoopVariable>& variables) {
+    for (std::size_t i = 0; i < variables.size(); ++i) {
+      const auto step = step_of(variables[i]);
+      const Term tested = result_.tested[i];
+      result_.final.push_back(step ? terms_.select(result_.exact, after(variables[i], iterations_, *step), tested)
+                                   : tested);
+    }
+    return result_;
+  }
 
  private:
   IntegerType type_of(const LoopVariable& variable) const { return terms_[variable.head].type; }
   bool is_invariant(Term term) const { return terms_.predates(term, moment_); }
+
+  Term after(const LoopVariable& variable, Term iterations, Term step) {
+    const Term value = terms_.add(variable.first, terms_.multiply(iterations, step));
+    return variable.is_pointer ? value : terms_.wrap(value, type_of(variable));
+  }
 
   std::optional<Shifted> as_shifted(Term term, Term variable) {
     constexpr int max_links = 64;
@@ -126,7 +138,11 @@ class InductionFinder {
       const Term safe = terms_.both(reaches_stop, never_wraps(variable, *limit, last));
       const Term in_range = terms_.less(terms_.multiply(counter_, stride), distance);
       result_.running = terms_.both(result_.running, terms_.either(terms_.negation(safe), in_range));
-      if (conjuncts_.size() == 1) result_.exact = safe;
+      if (conjuncts_.size() == 1) {
+        result_.exact = safe;
+        const Term rounded_up = terms_.add(terms_.max(distance, zero_), terms_.subtract(stride, one_));
+        iterations_ = terms_.binary(Footprint::DIVIDE, rounded_up, stride);
+      }
       const Term moved = terms_.binary(up ? Footprint::MAX : Footprint::MIN, variable.head, variable.first);
       return terms_.select(safe, moved, variable.head);
     }
@@ -154,6 +170,7 @@ class InductionFinder {
 
   Terms& terms_;
   Term moment_, counter_, zero_, one_;
+  Term iterations_;  ///< Where the result is exact.
   std::vector<Term> conjuncts_;
   Induction result_;
 };
@@ -163,7 +180,7 @@ class InductionFinder {
 Induction find_induction(Terms& terms, const std::vector<LoopVariable>& variables, Term condition, Term moment) {
   InductionFinder finder(terms, condition, moment);
   for (const LoopVariable& variable : variables) finder.add(variable);
-  return finder.result();
+  return finder.finish(variables);
 }
 
 }  // namespace clpool::analysis

@@ -24,6 +24,8 @@ struct Induction {
   std::vector<Term> counted;
   /// For each variable, its value at any test of the loop's condition, the last one included.
   std::vector<Term> tested;
+  /// For each variable, its value at the test that fails.
+  std::vector<Term> final;
 };
 
 /// `condition`, in terms of the heads, is tested before each iteration. Terms that predate `moment` are invariant.

@@ -17,7 +17,12 @@ struct Value {
   Objects objects;           ///< What a pointer may point into; never empty for one.
   std::vector<Value> parts;  ///< A struct's fields, or an integer vector's lanes.
 
-  const Value& lane(std::size_t index) const { return parts.empty() ? *this : parts.at(index); }
+  /// A scalar stands for each of its lanes.
+  const Value& lane(std::size_t index) const {
+    if (parts.empty()) return *this;
+    if (index >= parts.size()) throw GaveUp{};
+    return parts[index];
+  }
 };
 
 /// The items that are at one point of a function, and their variables.

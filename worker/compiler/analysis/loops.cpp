@@ -50,10 +50,8 @@ class Interpreter::Loop {
   }
 
   void run() {
-    Expr::EvalResult again;
-    if (test_last_ != nullptr && test_last_->EvaluateAsInt(again, in_.context_) && again.Val.getInt().isZero()) {
-      return run_once();
-    }
+    const auto* again = test_last_ == nullptr ? nullptr : dyn_cast<IntegerLiteral>(test_last_->IgnoreParenImpCasts());
+    if (again != nullptr && again->getValue().isZero()) return run_once();
     State before = std::move(in_.state_);
     const Term moment = terms_.next();
     State head = in_.copy_of(before);
@@ -74,11 +72,16 @@ class Interpreter::Loop {
     }
 
     // The first test's accesses are recorded here, as it runs once more than the body.
-    in_.state_ = with_numbers(head, induction.tested);
-    in_.state_.scope = in_.trace_.guarded(before.scope, terms_.unknown_condition());
-    if (test_first_ != nullptr) in_.evaluate(test_first_);
-    in_.state_.scope = before.scope;
-    if (!probe.breaks.empty() || test_last_ != nullptr) {
+    if (recording && test_first_ != nullptr) {
+      in_.state_ = with_numbers(head, induction.tested);
+      in_.state_.scope = in_.trace_.guarded(before.scope, terms_.unknown_condition());
+      in_.evaluate(test_first_);
+    }
+
+    if (probe.breaks.empty() && test_first_ != nullptr) {
+      in_.state_ = with_numbers(head, induction.final);
+      test_unrecorded();
+    } else {
       in_.state_ = std::move(head);
       forget_changes(in_.state_);
     }
@@ -99,15 +102,20 @@ class Interpreter::Loop {
     std::vector<Return> returns;
   };
 
+  Term test_unrecorded() {
+    const bool recording = std::exchange(in_.recording_, false);
+    const Term condition = in_.truth(in_.evaluate(test_first_));
+    in_.recording_ = recording;
+    return condition;
+  }
+
   Iteration iterate(const State& top) {
     Frame& frame = in_.frame_;
     Frame outer = std::exchange(frame, {frame.survey, frame.result_type});
     in_.state_ = in_.copy_of(top);
     Iteration iteration{terms_.constant(1)};
     if (test_first_ != nullptr) {
-      const bool recording = std::exchange(in_.recording_, false);
-      iteration.condition = in_.truth(in_.evaluate(test_first_));
-      in_.recording_ = recording;
+      iteration.condition = test_unrecorded();
       iteration.tested = in_.copy_of(in_.state_);
       in_.state_.scope = in_.trace_.guarded(in_.state_.scope, iteration.condition);
     }

@@ -75,8 +75,8 @@ Interpreter::Place Interpreter::variable_place(const VarDecl& variable) {
                                initialiser != nullptr && initialiser->EvaluateAsInt(result, context_)) {
     return {.type = type, .temporary = literal(*initialiser)};
   }
-  const auto alignment = static_cast<std::uint64_t>(context_.getDeclAlign(&variable).getQuantity());
-  return pointee({terms_.constant(0), {{Object::Kind::array, size_of(type), alignment}}}, type);
+
+  return pointee({terms_.constant(0), {{Object::Kind::array, size_of(type)}}}, type);
 }
 
 Interpreter::Place Interpreter::member_place(const MemberExpr& member) {
@@ -131,7 +131,7 @@ Value Interpreter::address_of(const Place& place) {
   if (place.variable != nullptr || !place.lanes.empty()) throw GaveUp{};
   if (place.pointer) return *place.pointer;
   escape(place.temporary);
-  return {terms_.constant(0), {{Object::Kind::array, size_of(place.type), alignment_of(place.type)}}};
+  return {terms_.constant(0), {{Object::Kind::array, size_of(place.type)}}};
 }
 
 Value Interpreter::advanced(Value pointer, Term count, std::uint64_t element_size) {
@@ -144,7 +144,7 @@ Value* Interpreter::part_at(Place& place) {
   if (place.pointer) return nullptr;
   Value* part = &place.temporary;
   if (place.variable != nullptr) {
-    if (!state_.variables.contains(place.variable)) declare(*place.variable, uninitialised(place.variable->getType()));
+    if (!state_.variables.contains(place.variable)) throw GaveUp{};
     part = &state_.variables.at(place.variable);
   }
   for (const unsigned field : place.fields) {

@@ -10,15 +10,11 @@ namespace clpool::analysis {
 using namespace clang;
 
 void Interpreter::run_kernel(const FunctionDecl& kernel) {
-  // OpenCL aligns every buffer for its largest type, long16.
-  constexpr std::uint64_t buffer_alignment = 128;
   std::vector<Value> arguments;
   for (const ParmVarDecl* parameter : kernel.parameters()) {
     const unsigned index = parameter->getFunctionScopeIndex();
-    if (const QualType element = parameter->getType()->getPointeeType(); !element.isNull()) {
-      const bool is_local = element.getAddressSpace() == LangAS::opencl_local;
-      const Object object{Object::Kind::parameter, index, is_local ? alignment_of(element) : buffer_alignment};
-      arguments.push_back({terms_.constant(0), {object}});
+    if (parameter->getType()->isPointerType()) {
+      arguments.push_back({terms_.constant(0), {{Object::Kind::parameter, index}}});
     } else {
       arguments.push_back(shaped(parameter->getType(), 0, [&](IntegerType type, std::uint64_t position) {
         return terms_.argument(index, static_cast<std::int64_t>(position), type);
@@ -30,7 +26,6 @@ void Interpreter::run_kernel(const FunctionDecl& kernel) {
 }
 
 Value Interpreter::call(const FunctionDecl& function, std::span<const Value> arguments) {
-  if (arguments.size() != function.getNumParams()) throw GaveUp{};
   if (!surveys_.contains(&function)) surveys_[&function] = survey_function(function, budget_);
   const QualType type = function.getReturnType();
   State caller = std::exchange(state_, {state_.scope});
@@ -74,7 +69,6 @@ void Interpreter::execute(const Stmt* statement) {
     for (const Decl* declared : declarations->decls()) {
       const auto* variable = dyn_cast<VarDecl>(declared);
       if (variable == nullptr) continue;
-      state_.variables.erase(variable);
       declare(*variable, variable->hasInit() ? evaluate(variable->getInit()) : uninitialised(variable->getType()));
     }
   } else if (const auto* exit = dyn_cast<ReturnStmt>(statement)) {

@@ -3,6 +3,7 @@
 #include <clang/AST/ParentMap.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "worker/compiler/frontend/syntax.hpp"
 
@@ -51,16 +52,22 @@ bool orders_its_operands(const Stmt* node) {
   return !isa<Expr>(node);
 }
 
+bool mentions(const Stmt* root, const VarDecl* variable, Budget& budget) {
+  const auto nodes = nodes_of(root);
+  budget.spend(nodes.size());
+  return std::ranges::count(nodes, variable, variable_of) > 0;
+}
+
 /// As in `a[i] = i++`, where a driver may take another order than the analysis.
 bool is_unsequenced(const Stmt* assignment, const VarDecl* variable, const ParentMap& parents, Budget& budget) {
   for (const Stmt* inner = assignment; const Stmt* outer = parents.getParent(inner); inner = outer) {
     budget.spend();
     if (orders_its_operands(outer)) continue;
+    bool passed_inner = false;  // A range designator lists one node many times.
     for (const Stmt* other : outer->children()) {
-      if (other == nullptr || other == inner) continue;
-      const auto nodes = nodes_of(other);
-      budget.spend(nodes.size());
-      if (std::ranges::count(nodes, variable, variable_of) > 0) return true;
+      budget.spend();
+      if (other == nullptr || (other == inner && !std::exchange(passed_inner, true))) continue;
+      if (mentions(other, variable, budget)) return true;
     }
   }
   return false;
@@ -120,7 +127,9 @@ FunctionSurvey survey_function(const FunctionDecl& function, Budget& budget) {
   for (const VarDecl* variable : candidates) {
     const QualType type = variable->getType();
     const bool is_private = type.getAddressSpace() == LangAS::opencl_private || !type.hasAddressSpace();
-    if (variable->hasLocalStorage() && is_private && !type->isArrayType()) survey.followed.insert(variable);
+    if (!variable->hasLocalStorage() || !is_private || type->isArrayType()) continue;
+    // An initialiser that reads its own variable may see what the last iteration left there.
+    if (!mentions(variable->getInit(), variable, budget)) survey.followed.insert(variable);
   }
 
   std::set<const Stmt*> plain_uses;

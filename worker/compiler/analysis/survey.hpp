@@ -25,7 +25,7 @@ class Budget {
   }
 
  private:
-  std::size_t left_ = 4'000'000;
+  std::size_t left_ = 1'000'000;
 };
 
 using Variables = std::set<const clang::VarDecl*>;

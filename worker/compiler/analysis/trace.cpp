@@ -38,17 +38,16 @@ void Trace::record(Scope scope, const Objects& objects, wire::Parameter::Space s
   if (scope == Scope::unreachable) return;
   if (objects.size() > 1 && access.action == Footprint::WRITE) access.action = Footprint::MAY_WRITE;
   for (const Object& object : objects) {
-    if (object.kind == Object::Kind::escaped) escaped_accesses_.push_back({scope, space, access.action});
-    touch(scope, object, access);
+    if (object.kind == Object::Kind::escaped) {
+      escaped_accesses_.push_back({scope, space, access.action});
+      touch(scope, Object{}, {Footprint::CHECK, terms_.constant(0), 1, 1});  // This one always fails.
+    } else {
+      touch(scope, object, access);
+    }
   }
 }
 
 void Trace::touch(Scope scope, const Object& object, Access access) {
-  if (access.alignment > object.alignment || object.kind == Object::Kind::escaped) {
-    touch(scope, Object{}, {Footprint::CHECK, terms_.constant(0), 1, 1});  // This one always fails.
-    if (object.kind != Object::Kind::parameter) return;
-    if (access.action == Footprint::WRITE) access.action = Footprint::MAY_WRITE;
-  }
   if (object.kind == Object::Kind::array) {
     access.action = Footprint::CHECK;
     if (const auto offset = terms_.constant_of(access.offset); offset && *offset >= 0) {

@@ -11,7 +11,7 @@ namespace clpool::analysis {
 /// A set of guards, as a node in the tree that they form.
 enum class Scope : std::uint32_t { unreachable, kernel };
 
-/// Something that a pointer may point into.
+/// Something that a pointer may point into. The rewriter aligns its start for every cast in the program.
 struct Object {
   enum class Kind {
     parameter,
@@ -20,7 +20,6 @@ struct Object {
   };
   Kind kind = Kind::array;
   std::uint64_t id = 0;  ///< A parameter's index, or an array's size. The null pointer points to an empty array.
-  std::uint64_t alignment = 1;
 
   auto operator<=>(const Object&) const = default;
 };

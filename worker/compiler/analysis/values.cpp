@@ -28,7 +28,11 @@ std::uint64_t Interpreter::size_of(QualType type) const {
 }
 
 std::uint64_t Interpreter::alignment_of(QualType type) const {
-  return type->isIncompleteType() ? 1 : static_cast<std::uint64_t>(context_.getTypeAlignInChars(type).getQuantity());
+  if (type->isIncompleteType()) return 1;
+  // A typedef may raise the alignment or lower it, and the rewritten source has no typedefs.
+  const CharUnits most =
+      std::max(context_.getTypeAlignInChars(type), context_.getTypeAlignInChars(type.getCanonicalType()));
+  return static_cast<std::uint64_t>(most.getQuantity());
 }
 
 std::uint64_t Interpreter::offset_of(const FieldDecl& field) const {

@@ -132,7 +132,7 @@ void serve_pool(const std::string& listen) {
   Allowlist allowlist(allowlist_file(home), home.cache);
   PublishedSources published(membership, allowlist);
   published.update();
-  const OwnerService owner_service(allowlist, [&] { return devices; });
+  const OwnerService owner_service(allowlist, [&] { return std::vector(devices); });
   const OwnerSocket owner_socket(home, owner_service);
   Service service(peers, config, devices, allowlist, std::move(socket));
   Gossip gossip(peers, presence);

@@ -21,7 +21,7 @@ target_compile_options(clpool_test_main PRIVATE -O0)
 
 clpool_test_program(unit clpool_coordinator clpool_daemon)
 clpool_test_program(allowlist clpool_coordinator clpool_worker)
-add_dependencies(test_allowlist clpool-compiler)
+add_dependencies(test_allowlist clpool_cli clpoold clpool-compiler clpool-executor)
 
 find_package(OpenCL REQUIRED)
 add_library(clpool_kernel_rig STATIC support/kernel_rig.cpp)

@@ -103,7 +103,7 @@ std::uint64_t boxed_length(const BoundArgument& argument) {
   return std::min<std::uint64_t>(argument.length, StridedBox::max_offset / 4);
 }
 
-struct Touch {
+struct PieceTouch {
   std::uint64_t buffer;
   ByteRange bytes;  ///< From the start of the buffer.
   std::size_t piece;
@@ -111,11 +111,11 @@ struct Touch {
 };
 
 /// Leaves the writes sorted and separate, unless two pieces' overlap.
-std::optional<PieceConflict> separate_writes(std::vector<Touch>& writes) {
-  std::ranges::sort(writes, {}, [](const Touch& write) { return std::pair(write.buffer, write.bytes.begin); });
+std::optional<PieceConflict> separate_writes(std::vector<PieceTouch>& writes) {
+  std::ranges::sort(writes, {}, [](const PieceTouch& write) { return std::pair(write.buffer, write.bytes.begin); });
   std::size_t kept = 0;
-  for (const Touch write : writes) {
-    Touch* const last = kept == 0 ? nullptr : &writes[kept - 1];
+  for (const PieceTouch write : writes) {
+    PieceTouch* const last = kept == 0 ? nullptr : &writes[kept - 1];
     if (last == nullptr || last->buffer != write.buffer || last->bytes.end <= write.bytes.begin) {
       writes[kept++] = write;
     } else if (last->piece == write.piece) {
@@ -128,9 +128,10 @@ std::optional<PieceConflict> separate_writes(std::vector<Touch>& writes) {
   return {};
 }
 
-std::optional<PieceConflict> conflict_with_writes(std::span<const Touch> writes, const Touch& read) {
-  auto write = std::ranges::upper_bound(writes, std::pair(read.buffer, read.bytes.begin), {},
-                                        [](const Touch& touch) { return std::pair(touch.buffer, touch.bytes.end); });
+std::optional<PieceConflict> conflict_with_writes(std::span<const PieceTouch> writes, const PieceTouch& read) {
+  auto write =
+      std::ranges::upper_bound(writes, std::pair(read.buffer, read.bytes.begin), {},
+                               [](const PieceTouch& touch) { return std::pair(touch.buffer, touch.bytes.end); });
   for (; write != writes.end() && write->buffer == read.buffer && write->bytes.begin < read.bytes.end; ++write) {
     if (write->piece != read.piece) return PieceConflict{write->parameter, read.parameter};
   }
@@ -184,13 +185,13 @@ std::optional<PieceConflict> find_conflict(const wire::Kernel& kernel, const Gri
     }
   }
 
-  std::vector<Touch> reads, writes;
+  std::vector<PieceTouch> reads, writes;
   for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
     const auto footprints = piece_footprint(kernel, grid, pieces[piece], arguments);
     for (std::size_t i = 0; i < count; ++i) {
       const BoundArgument& argument = arguments[i];
       if (std::ranges::find(written_buffers, argument.buffer) == written_buffers.end()) continue;
-      const auto collect = [&](std::span<const StridedBox> boxes, std::vector<Touch>& touches) {
+      const auto collect = [&](std::span<const StridedBox> boxes, std::vector<PieceTouch>& touches) {
         for (const auto [begin, end] : ranges_around(boxes, max_ranges_of_a_parameter / pieces.size())) {
           touches.push_back({argument.buffer, {argument.offset + begin, argument.offset + end}, piece, i});
         }
@@ -200,7 +201,7 @@ std::optional<PieceConflict> find_conflict(const wire::Kernel& kernel, const Gri
     }
   }
   if (const auto conflict = separate_writes(writes)) return conflict;
-  for (const Touch& read : reads) {
+  for (const PieceTouch& read : reads) {
     if (const auto conflict = conflict_with_writes(writes, read)) return conflict;
   }
   return {};

@@ -75,9 +75,7 @@ void Interpreter::execute(const Stmt* statement) {
     Value value = exit->getRetValue() != nullptr ? evaluate(exit->getRetValue()) : uninitialised(frame_.result_type);
     frame_.returns.push_back({state_.scope, std::move(value)});
     if (frame_.survey->structured) state_.scope = Scope::unreachable;
-  } else if (isa<AsmStmt>(statement)) {
-    throw GaveUp{};
-  } else if (!frame_.survey->structured) {
+  } else if (!frame_.survey->structured && !isa<AsmStmt>(statement)) {
     // No variable that changes is followed here, so the order of the statements does not matter.
     for (const Stmt* inner : statement->children()) execute(inner);
   } else if (const auto* block = dyn_cast<CompoundStmt>(statement)) {

@@ -1,5 +1,7 @@
 #include "common/validation/block.hpp"
 
+#include <algorithm>
+
 #include "common/base/fail.hpp"
 
 namespace clpool {

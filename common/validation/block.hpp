@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -28,25 +27,6 @@ struct Block {
   bool contiguous() const { return empty() || *end() - offset == bytes(); }
   std::uint64_t row_offset(std::uint64_t row) const {
     return offset + row / rows * slice_pitch + row % rows * row_pitch;
-  }
-
-  /// Cuts bytes `from` to `to` of its packed form into blocks of one slice, and calls `use(part, packed_offset)` on
-  /// each.
-  template <class Use>
-  void for_each_part(std::uint64_t from, std::uint64_t to, Use use) const {
-    if (contiguous()) {
-      if (from < to) use(Block{offset + from, to - from}, from);
-      return;
-    }
-    while (from < to) {
-      const std::uint64_t row = from / row_bytes;
-      const std::uint64_t column = from % row_bytes;
-      const std::uint64_t whole_rows = column == 0 ? std::min((to - from) / row_bytes, rows - row % rows) : 0;
-      const Block part = whole_rows > 1 ? Block{row_offset(row), row_bytes, whole_rows, 1, row_pitch}
-                                        : Block{row_offset(row) + column, std::min(row_bytes - column, to - from)};
-      use(part, from);
-      from += part.bytes();
-    }
   }
 };
 

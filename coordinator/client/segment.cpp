@@ -9,11 +9,13 @@ namespace clpool::client {
 namespace {
 
 void for_each_row(const HostRange& range, std::uint64_t first, std::uint64_t size, auto use) {
-  range.block.for_each_part(first, first + size, [&](const Block& part, std::uint64_t packed) {
-    for (std::uint64_t row = 0; row < part.rows; ++row) {
-      use(range.base + part.offset + row * part.row_pitch, packed - first + row * part.row_bytes, part.row_bytes);
-    }
-  });
+  const Block& block = range.block;
+  for (std::uint64_t done = 0; done < size;) {
+    const std::uint64_t column = (first + done) % block.row_bytes;
+    const std::uint64_t count = std::min(block.row_bytes - column, size - done);
+    use(range.base + block.row_offset((first + done) / block.row_bytes) + column, done, count);
+    done += count;
+  }
 }
 
 }  // namespace

@@ -12,15 +12,28 @@ constexpr std::uint64_t max_spare_bytes = 256U << 20U;
 // Some drivers count a fill's bytes in 32 bits.
 constexpr std::uint64_t max_fill = 1U << 30U;
 
-using Triple = std::array<std::size_t, 3>;
-constexpr Triple no_origin{};
+// Drivers differ in which rectangles they take, and some refuse ones that OpenCL permits. A kernel takes them all.
+// Each item moves one run of the block's packed form. A layout is its offset, row pitch and slice pitch.
+constexpr std::uint64_t run_bytes = 64;
+constexpr std::uint64_t max_move = 1U << 30U;
+constexpr const char* move_source = R"(
+kernel void move_rows(global const uchar* source, ulong4 from, global uchar* target, ulong4 to,
+                      ulong row_bytes, ulong rows, ulong first, ulong end) {
+  ulong at = first + get_global_id(0) * RUN_BYTES;
+  for (end = min(end, at + RUN_BYTES); at < end;) {
+    const ulong row = at / row_bytes, x = at % row_bytes, y = row % rows, z = row / rows;
+    const ulong count = min(row_bytes - x, end - at);
+    const ulong in = from.x + y * from.y + z * from.z + x, out = to.x + y * to.y + z * to.z + x;
+    for (ulong i = 0; i < count; ++i) target[out + i] = source[in + i];
+    at += count;
+  }
+})";
 
-Triple origin_of(const Block& slice) { return {slice.offset % slice.row_pitch, slice.offset / slice.row_pitch, 0}; }
-Triple region_of(const Block& slice) { return {slice.row_bytes, slice.rows, 1}; }
+cl_ulong4 layout_of(const Block& block) { return {{block.offset, block.row_pitch, block.slice_pitch}}; }
 
-Block slice_of(const Block& block, std::uint64_t slice) {
-  return {block.offset + slice * block.slice_pitch, block.row_bytes, block.rows, 1,
-          block.rows > 1 ? block.row_pitch : block.row_bytes};
+/// The block as it lies in a buffer that holds its packed form from byte `first` on. The offset wraps around.
+Block packed_from(const Block& block, std::uint64_t first) {
+  return {0 - first, block.row_bytes, block.rows, block.slices};
 }
 
 }  // namespace
@@ -75,29 +88,31 @@ const DeviceBuffer& Buffers::at(std::uint64_t id) const {
 
 void Buffers::write(const DeviceBuffer& buffer, const Block& block, std::uint64_t first,
                     std::span<const std::byte> bytes) {
-  block.for_each_part(first, first + bytes.size(), [&](const Block& part, std::uint64_t packed) {
-    const std::byte* host = bytes.data() + (packed - first);
-    timeline_.issue("writing a buffer", [&](cl_command_queue queue, cl_event* event) {
-      if (part.rows == 1)
-        return clEnqueueWriteBuffer(queue, buffer.memory(), CL_FALSE, part.offset, part.row_bytes, host, 0, nullptr,
-                                    event);
-      return clEnqueueWriteBufferRect(queue, buffer.memory(), CL_FALSE, origin_of(part).data(), no_origin.data(),
-                                      region_of(part).data(), part.row_pitch, 0, 0, 0, host, 0, nullptr, event);
+  if (bytes.empty()) return;
+  if (block.contiguous()) {
+    return timeline_.issue("writing a buffer", [&](cl_command_queue queue, cl_event* event) {
+      return clEnqueueWriteBuffer(queue, buffer.memory(), CL_FALSE, block.offset + first, bytes.size(), bytes.data(), 0,
+                                  nullptr, event);
     });
-  });
+  }
+  DeviceBuffer packed = take(max_chunk);
+  write(packed, Block{0, bytes.size()}, 0, bytes);
+  move_rows(packed, packed_from(block, first), buffer, block, first, first + bytes.size());
+  give_back(std::move(packed));
 }
 
 void Buffers::read(const DeviceBuffer& buffer, const Block& block, std::uint64_t first, std::span<std::byte> bytes) {
-  block.for_each_part(first, first + bytes.size(), [&](const Block& part, std::uint64_t packed) {
-    std::byte* host = bytes.data() + (packed - first);
-    timeline_.issue("reading a buffer", [&](cl_command_queue queue, cl_event* event) {
-      if (part.rows == 1)
-        return clEnqueueReadBuffer(queue, buffer.memory(), CL_FALSE, part.offset, part.row_bytes, host, 0, nullptr,
-                                   event);
-      return clEnqueueReadBufferRect(queue, buffer.memory(), CL_FALSE, origin_of(part).data(), no_origin.data(),
-                                     region_of(part).data(), part.row_pitch, 0, 0, 0, host, 0, nullptr, event);
+  if (bytes.empty()) return;
+  if (block.contiguous()) {
+    return timeline_.issue("reading a buffer", [&](cl_command_queue queue, cl_event* event) {
+      return clEnqueueReadBuffer(queue, buffer.memory(), CL_FALSE, block.offset + first, bytes.size(), bytes.data(), 0,
+                                 nullptr, event);
     });
-  });
+  }
+  DeviceBuffer packed = take(max_chunk);
+  move_rows(buffer, block, packed, packed_from(block, first), first, first + bytes.size());
+  read(packed, Block{0, bytes.size()}, 0, bytes);
+  give_back(std::move(packed));
 }
 
 void Buffers::fill(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length, std::string_view pattern) {
@@ -114,33 +129,36 @@ void Buffers::zero(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64
   fill(buffer, offset, length, {zeros.data(), (offset | length) % zeros.size() == 0 ? zeros.size() : 1});
 }
 
-void Buffers::copy_slice(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to) {
-  timeline_.issue("copying a buffer", [&](cl_command_queue queue, cl_event* event) {
-    if (from.contiguous() && to.contiguous()) {
-      return clEnqueueCopyBuffer(queue, source.memory(), target.memory(), from.offset, to.offset, from.bytes(), 0,
-                                 nullptr, event);
-    }
-    return clEnqueueCopyBufferRect(queue, source.memory(), target.memory(), origin_of(from).data(),
-                                   origin_of(to).data(), region_of(from).data(), from.row_pitch, 0, to.row_pitch, 0, 0,
-                                   nullptr, event);
+void Buffers::move_rows(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to,
+                        std::uint64_t first, std::uint64_t end) {
+  if (move_rows_() == nullptr) {
+    timeline_.drain();
+    const cl::Program program(context_, move_source);
+    check(program.build(fmt::format("-DRUN_BYTES={}", run_bytes).c_str()), "building the kernel that moves rectangles");
+    move_rows_ = cl::Kernel(program, "move_rows");
+  }
+  cl_uint index = 0;
+  const auto set = [&](const auto&... values) {
+    (check(move_rows_.setArg(index++, values), "setting an argument"), ...);
+  };
+  set(source.memory, layout_of(from), target.memory, layout_of(to), from.row_bytes, from.rows, first, end);
+  const std::size_t group = 64;
+  const std::size_t items = ((end - first - 1) / (run_bytes * group) + 1) * group;
+  timeline_.issue("moving a rectangle", [&](cl_command_queue queue, cl_event* event) {
+    return clEnqueueNDRangeKernel(queue, move_rows_(), 1, nullptr, &items, &group, 0, nullptr, event);
   });
 }
 
 void Buffers::copy(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to) {
   if (from.empty()) return;
-  if (from.contiguous() && to.contiguous()) return copy_slice(source, from, target, to);
-  // A slice at a time, as OpenCL wants a slice pitch to be a multiple of the row pitch.
-  for (std::uint64_t slice = 0; slice < from.slices; ++slice) {
-    if (source.memory() != target.memory()) {
-      copy_slice(source, slice_of(from, slice), target, slice_of(to, slice));
-      continue;
-    }
-    // Within one buffer, OpenCL wants equal pitches, and its test for overlap is coarse.
-    const Block packed{0, from.row_bytes, from.rows};
-    DeviceBuffer between = take(packed.bytes());
-    copy_slice(source, slice_of(from, slice), between, packed);
-    copy_slice(between, packed, target, slice_of(to, slice));
-    give_back(std::move(between));
+  if (from.contiguous() && to.contiguous()) {
+    return timeline_.issue("copying a buffer", [&](cl_command_queue queue, cl_event* event) {
+      return clEnqueueCopyBuffer(queue, source.memory(), target.memory(), from.offset, to.offset, from.bytes(), 0,
+                                 nullptr, event);
+    });
+  }
+  for (std::uint64_t first = 0; first < from.bytes(); first += max_move) {
+    move_rows(source, from, target, to, first, std::min(from.bytes(), first + max_move));
   }
 }
 

@@ -28,7 +28,7 @@ class Buffers {
   DeviceBuffer take(std::uint64_t size);
   void give_back(DeviceBuffer buffer);
 
-  // `bytes` are those of the block's packed form, from `first` on.
+  // `bytes` are those of the block's packed form, from `first` on, and at most a chunk.
   void write(const DeviceBuffer& buffer, const Block& block, std::uint64_t first, std::span<const std::byte> bytes);
   void read(const DeviceBuffer& buffer, const Block& block, std::uint64_t first, std::span<std::byte> bytes);
   void fill(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length, std::string_view pattern);
@@ -36,10 +36,12 @@ class Buffers {
   void copy(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to);
 
  private:
-  void copy_slice(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to);
+  void move_rows(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to,
+                 std::uint64_t first, std::uint64_t end);
 
   cl::Context context_;
   Timeline& timeline_;
+  cl::Kernel move_rows_;  ///< Built when first needed.
   std::unordered_map<std::uint64_t, DeviceBuffer> live_;
   std::deque<DeviceBuffer> spare_;  ///< Allocating costs several small jobs' time.
   std::uint64_t spare_bytes_ = 0;

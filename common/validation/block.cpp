@@ -40,7 +40,7 @@ std::optional<std::uint64_t> Block::end() const {
 
 std::string to_string(const Block& block) {
   if (!block.end()) return fmt::format("the bytes from {} on, whose end overflows,", block.offset);
-  const auto range = fmt::format("bytes {}..{}", block.offset, *block.end());
+  auto range = fmt::format("bytes {}..{}", block.offset, *block.end());
   if (block.rows == 1 && block.slices == 1) return range;
   return fmt::format("{} ({} x {} rows of {})", range, block.slices, block.rows, block.row_bytes);
 }

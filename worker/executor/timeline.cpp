@@ -1,12 +1,15 @@
 #include "worker/executor/timeline.hpp"
 
 #include <fmt/core.h>
+#include <sys/prctl.h>
 #include <clpool/error.hpp>
 
 namespace clpool {
 namespace {
 
 constexpr std::chrono::milliseconds brief_run{2};
+constexpr std::chrono::microseconds min_nap{20};
+constexpr std::chrono::milliseconds max_nap{5};
 
 }  // namespace
 
@@ -15,7 +18,10 @@ void give_up(SharedArea& area, std::string_view reason) {
   ::_exit(1);
 }
 
-Timeline::Timeline(const cl::Context& context, const cl::Device& device, SharedArea& area) : area_(area) {
+Timeline::Timeline(const cl::Context& context, const cl::Device& device, SharedArea& area)
+    : area_(area), calls_back_promptly_((device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0) {
+  // By default, Linux may stretch a nap by 50 microseconds.
+  ::prctl(PR_SET_TIMERSLACK, 1000);
   cl_int status = CL_SUCCESS;
   plain_queue_ = cl::CommandQueue(context, device, 0, &status);
   check(status, "making a queue");
@@ -70,9 +76,10 @@ void Timeline::use_profiling(bool on) {
 void Timeline::start_oldest() {
   Watch& watch = area_.watch;
   watch.deadline = 0;
-  if (marks_.empty() || marks_.front().budget_ms == 0) return;
+  if (marks_.empty()) return;
   const Mark& oldest = marks_.front();
   oldest_started_ = Clock::now();
+  if (oldest.budget_ms == 0) return;
   constexpr auto relaxed = std::memory_order_relaxed;
   watch.list.store(oldest.dispatch.list, relaxed);
   watch.command.store(oldest.dispatch.command, relaxed);
@@ -110,20 +117,26 @@ bool Timeline::retire() {
   return any;
 }
 
-void Timeline::sleep(const std::function<bool()>& ready) {
-  if (!marks_.empty() && !marks_.front().has_callback) {
-    marks_.front().has_callback = true;
-    // clFinish and clWaitForEvents would burn a core on some drivers.
+// clFinish and clWaitForEvents burn a core on some drivers, and NVIDIA's calls back up to 20 ms late.
+std::chrono::nanoseconds Timeline::arrange_wake_up() {
+  if (marks_.empty()) return {};
+  if (!calls_back_promptly_)
+    return std::clamp<Clock::duration>((Clock::now() - oldest_started_) / 32, min_nap, max_nap);
+  if (!std::exchange(marks_.front().has_callback, true)) {
     marks_.front().event.setCallback(
         CL_COMPLETE, [](cl_event, cl_int, void* area) { static_cast<SharedArea*>(area)->wake_executor(); }, &area_);
   }
+  // A command that fails may not call back.
+  return std::chrono::milliseconds(100);
+}
+
+bool Timeline::sleep_unless(const std::function<bool()>& progress) {
+  const auto limit = arrange_wake_up();
   area_.executor_asleep = 1;
-  if (!retire() && !ready()) {
-    // A driver may drop the callback of a command that failed, so look again now and then.
-    area_.executor_asleep.sleep_while(1,
-                                      marks_.empty() ? std::chrono::milliseconds(0) : std::chrono::milliseconds(100));
-  }
+  const bool early = progress();
+  if (!early) area_.executor_asleep.sleep_while(1, limit);
   area_.executor_asleep = 0;
+  return early || progress();
 }
 
 void Timeline::wait_until(const std::function<bool()>& ready) {
@@ -131,7 +144,9 @@ void Timeline::wait_until(const std::function<bool()>& ready) {
   mark();
   const auto progress = [&] { return retire() || ready(); };
   while (!ready()) {
-    if (!progress() && !(marks_.empty() ? idle_spinner_ : device_spinner_).spin(progress)) sleep(ready);
+    if (progress() || (marks_.empty() ? idle_spinner_ : device_spinner_).spin(progress)) continue;
+    while (!sleep_unless(progress)) {
+    }
   }
 }
 

@@ -82,9 +82,13 @@ class Timeline {
   void note_issued(cl_event event);
   bool is_done(const Mark& mark);
   void start_oldest();
-  void sleep(const std::function<bool()>& ready);
+  /// Returns how long to sleep at most, or 0 for no limit.
+  std::chrono::nanoseconds arrange_wake_up();
+  /// Returns `progress()`, from before or after the sleep.
+  bool sleep_unless(const std::function<bool()>& progress);
 
   SharedArea& area_;
+  bool calls_back_promptly_;
   cl::CommandQueue plain_queue_;
   cl::CommandQueue profiling_queue_;
   cl::CommandQueue* queue_ = &plain_queue_;

@@ -26,5 +26,6 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/clpoolConfigVersion.cmake DESTINATION 
 install(DIRECTORY include/ ${PROJECT_SOURCE_DIR}/common/include/ TYPE INCLUDE)
 
 if(CLPOOL_TOOLS)
+  add_subdirectory(icd)
   add_subdirectory(cli)
 endif()

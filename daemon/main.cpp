@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "common/base/text.hpp"
+#include "common/state/driver_environment.hpp"
 #include "common/transport/address.hpp"
 #include "daemon/serve.hpp"
 
@@ -16,6 +17,7 @@ namespace {
 void prepare_process() {
   spdlog::set_default_logger(spdlog::stderr_logger_mt("clpoold"));
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
+  clpool::show_own_drivers();
   std::signal(SIGPIPE, SIG_IGN);
   // The usual soft limit of 1024 is there for select(2), which nothing here calls.
   rlimit descriptors{};

@@ -182,6 +182,8 @@ void serve_parent() {
     allowlist.lend(shipped_sources());
     allowlist.lend({start.sources().begin(), start.sources().end()});
     Service service(peers, config, configured_devices(home, config), allowlist, {});
+    PublishedSources published(peers.membership(), allowlist);
+    const RosterWatch watch(peers.membership(), [&] { published.update(); });
     send_message(Process::channel_fd, welcome, never);
     while (auto connection = accept_through(Process::channel_fd)) service.listener.take(std::move(connection));
   } catch (const Error& error) {

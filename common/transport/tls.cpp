@@ -112,6 +112,9 @@ struct BufferedSocket {
   }
 };
 
+/// A session's threads may still be sending while its program exits.
+const int openssl_outlives_exit = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+
 }  // namespace
 
 struct TlsContext::State {

@@ -6,6 +6,7 @@ namespace clpool::cli {
 
 void add_commands(Command& root) {
   // Jobs.
+  add_exec(root);
 
   // The pool.
   add_status_command(root);

@@ -9,6 +9,7 @@ void add_commands(Command& root);
 
 void add_allow(Command& root);
 void add_disallow(Command& root);
+void add_exec(Command& root);
 void add_kernels(Command& root);
 void add_publish(Command& root);
 

@@ -53,6 +53,12 @@ const Device& Session::device() const { return state_->connection->device(); }
 Traffic Session::traffic() const { return state_->connection->traffic(); }
 Program Session::program(const Source& source) const { return open_program(*state_->connection, reference_to(source)); }
 
+Program Session::program_by_digest(const std::string& digest) const {
+  wire::ProgramRef wanted;
+  wanted.set_digest(digest);
+  return open_program(*state_->connection, wanted);
+}
+
 Kernel Session::kernel(const std::string& name) const {
   wire::ProgramRef wanted;
   wanted.set_kernel(name);

@@ -161,7 +161,10 @@ std::vector<Device> Placement::rank(std::span<const MemberAnswer> answers) const
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) { return candidate.order(memory_); });
   std::vector<Device> devices;
   devices.reserve(candidates.size());
-  for (const auto& [worker, offer] : candidates) devices.push_back(from_wire(offer->device(), worker->member.name));
+  for (const auto& [worker, offer] : candidates) {
+    devices.push_back(from_wire(offer->device(), worker->member.name));
+    devices.back().memory_limit = offer->memory_limit();
+  }
   return devices;
 }
 

@@ -37,6 +37,8 @@ Pool Pool::open(const std::filesystem::path& home) {
   return Pool(std::make_shared<State>(State{Peers(Membership::open(Home::find(home)))}));
 }
 
+std::filesystem::path Pool::cache_folder(const std::filesystem::path& home) { return Home::find(home).cache; }
+
 std::vector<Node> Pool::nodes() const {
   const auto& self = state_->peers.membership().key().public_key();
   std::vector<Node> nodes;
@@ -61,7 +63,7 @@ std::vector<Device> Pool::devices(const Needs& needs) const {
     const auto* member = roster->find(answer.key);
     return member != nullptr && placement.is_for(*member) && !answer.address.empty();
   };
-  const auto answers = state_->ask({hello_for, enough});
+  const auto answers = state_->ask({hello_for, enough, needs.hurry});
   if (!placement.node().empty()) require_worker(*membership.roster(), placement.node());
   return placement.rank(answers);
 }

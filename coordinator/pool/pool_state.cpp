@@ -10,6 +10,7 @@ namespace {
 
 constexpr int max_asking_rounds = 4;
 constexpr int max_catch_ups = 3;
+constexpr std::chrono::milliseconds hurried_reach{1'500};
 
 /// One question on its way round the pool. The usual case is a single round of calls.
 class Asking {
@@ -22,7 +23,7 @@ class Asking {
       const auto before = digest();
       catch_up(ask_the_rest());
       if (digest() != before) continue;
-      if (std::exchange(searched, true) || !should_search() || !search()) return;
+      if (std::exchange(searched, true) || question_.hurry || !should_search() || !search()) return;
     }
   }
 
@@ -61,7 +62,9 @@ class Asking {
       call.hello = std::move(*hello);
       calls.push_back(std::move(call));
     }
-    for (auto& answer : peers_.call(calls, {.enough = question_.enough})) {
+    Patience patience{.enough = question_.enough};
+    if (question_.hurry) patience.to_reach = hurried_reach;
+    for (auto& answer : peers_.call(calls, patience)) {
       answer.stream.reset();
       answers_[answer.key] = std::move(answer);
     }

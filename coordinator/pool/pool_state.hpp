@@ -21,6 +21,7 @@ struct Question {
   /// After an answer that satisfies this, silent nodes are hardly waited for. Without one, the pool is searched for
   /// nodes that are new or have moved.
   std::function<bool(const Answer&)> enough = [](const Answer& answer) { return !answer.error; };
+  bool hurry = false;  ///< As in Needs.
 };
 
 /// Throws unless the node of that name may be sent jobs.

@@ -31,7 +31,10 @@ Allowlist::Allowlist(std::filesystem::path database, const std::filesystem::path
 
 void Allowlist::reload() {
   database_stamp_ = file_stamp(database_);
-  auto fresh = std::make_shared<const AllowlistSnapshot>(read_allowlist(database_), lent_, published_);
+  auto lent = lent_;
+  // A private daemon has no author but its own user.
+  if (database_.empty()) lent.insert(lent.end(), published_.begin(), published_.end());
+  auto fresh = std::make_shared<const AllowlistSnapshot>(read_allowlist(database_), lent, published_);
   if (!fresh->damage().empty()) spdlog::warn("{}", fresh->damage());
   const std::lock_guard lock(snapshot_mutex_);
   snapshot_.swap(fresh);

@@ -40,11 +40,15 @@ void describe_limits(const cl::Device& device, wire::Device& out) {
   auto sizes = device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>();
   sizes.resize(3, 1);
   for (const auto size : sizes) out.add_max_group_size(size);
+  const auto copy = [&](cl_device_info query) {
+    if (auto bytes = raw_property(device, query)) (*out.mutable_properties())[query] = std::move(*bytes);
+  };
   // The queries of OpenCL 1.2, but for the two that give addresses in this process.
   for (cl_device_info query = CL_DEVICE_TYPE; query <= CL_DEVICE_PRINTF_BUFFER_SIZE; ++query) {
-    if (query == CL_DEVICE_PLATFORM || query == CL_DEVICE_PARENT_DEVICE) continue;
-    if (auto bytes = raw_property(device, query)) (*out.mutable_properties())[query] = std::move(*bytes);
+    if (query != CL_DEVICE_PLATFORM && query != CL_DEVICE_PARENT_DEVICE) copy(query);
   }
+  constexpr cl_device_info preferred_group_multiple = 0x1067;  // Of OpenCL 3.0, which the headers here leave out.
+  copy(preferred_group_multiple);
 }
 
 wire::Device describe(const cl::Device& device, const std::string& platform, std::size_t ordinal) {

@@ -24,6 +24,7 @@ struct Device {
 
   std::uint32_t compute_units = 0;
   std::uint64_t memory = 0;
+  std::uint64_t memory_limit = 0;  ///< What its owner lets a member use. Only `Pool::devices` gives it.
   std::uint64_t max_allocation = 0;
   std::uint64_t local_memory = 0;
   std::uint64_t constant_memory = 0;

@@ -25,6 +25,7 @@ struct Needs {
   std::string on;  ///< "NODE" or "NODE:DEVICE"; any if empty.
   std::uint64_t memory = 0;
   bool strict_floats = false;
+  bool hurry = false;  ///< Hardly waits for a silent worker, and does not search the LAN for one that has moved.
 };
 
 /// A session that is open on a worker.
@@ -53,9 +54,11 @@ class Pool {
   /// The pool that this node has joined. Throws `no_pool` if there is none. An empty `home` means $CLPOOL_HOME or the
   /// usual folders.
   static Pool open(const std::filesystem::path& home = {});
-  /// This machine's own devices, behind a private daemon that allows the shipped kernels and `sources`. Its one node is
-  /// named "local".
+  /// This machine's own devices, behind a private daemon that allows the shipped kernels, `sources` and what is
+  /// published to it. Its one node is named "local".
   static Pool local(const std::vector<Source>& sources = {});
+  /// Where this node keeps files that it can do without.
+  static std::filesystem::path cache_folder(const std::filesystem::path& home = {});
 
   /// Every member, by name.
   std::vector<Node> nodes() const;

@@ -51,6 +51,7 @@ class Session {
   /// The name may be empty if the source has one kernel.
   Kernel kernel(const Source& source, const std::string& name = {}) const;
   Program program(const Source& source) const;
+  Program program_by_digest(const std::string& digest) const;
 
   /// Zeros. Nothing is sent until the next submit.
   RawBuffer raw_buffer(std::uint64_t bytes, const BufferOptions& options = {}) const;

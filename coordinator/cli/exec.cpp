@@ -1,0 +1,56 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+#include "common/state/driver_environment.hpp"
+#include "coordinator/cli/commands.hpp"
+
+namespace clpool::cli {
+namespace {
+
+struct ExecRequest {
+  bool publish = false;
+  std::string on;
+  std::vector<std::string> command;
+};
+
+std::filesystem::path opencl_driver() {
+  const auto prefix = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
+  for (const char* folder : {"lib", CLPOOL_LIBRARY_FOLDER}) {
+    auto driver = prefix / folder / "libclpool-icd.so";
+    if (std::filesystem::exists(driver)) return driver;
+  }
+  fail(ErrorKind::io, "libclpool-icd.so is missing from {}; install clpool again",
+       printable((prefix / CLPOOL_LIBRARY_FOLDER).string()));
+}
+
+void become_program(ExecRequest& request) {
+  if (request.command.empty()) fail(ErrorKind::usage, "name a program, as in `clpool exec -- clinfo`");
+  show_only_driver(opencl_driver());
+  ::setenv("CLPOOL_DRIVER", request.publish ? "publish" : "on", 1);
+  ::setenv("CLPOOL_ON", request.on.c_str(), 1);
+  // The program may change its folder before it asks for devices.
+  if (const char* home = std::getenv("CLPOOL_HOME"); home != nullptr && *home != '\0')
+    ::setenv("CLPOOL_HOME", std::filesystem::absolute(home).c_str(), 1);
+
+  std::vector<char*> words(request.command.size() + 1);
+  for (std::size_t i = 0; i < request.command.size(); ++i) words[i] = request.command[i].data();
+  ::execvp(words.front(), words.data());
+  fail_errno(fmt::format("cannot run {}", printable(request.command.front())));
+}
+
+}  // namespace
+
+void add_exec(Command& root) {
+  const auto request = std::make_shared<ExecRequest>();
+  root.add("exec", "Run an OpenCL program on the pool's devices")
+      .flag("--publish", request->publish, "As an author, publish each program that it builds")
+      .option("--on", request->on, "NODE[:DEVICE]", "Show only that node's devices; \"local\" is this machine")
+      .repeated("PROGRAM", request->command, "WORD", "The program and its arguments, after --")
+      .action([request] { become_program(*request); });
+}
+
+}  // namespace clpool::cli

@@ -1,0 +1,49 @@
+// What the loader looks for by name. Everything else it reaches through the table.
+
+#include "coordinator/icd/api/entry.hpp"
+
+namespace clpool::icd {
+namespace {
+
+void* CL_API_CALL extension_function(const char* name) {
+  const std::string_view wanted = name != nullptr ? name : "";
+  if (wanted == "clIcdGetPlatformIDsKHR") return reinterpret_cast<void*>(dispatch_table().clGetPlatformIDs);
+  if (wanted == "clGetPlatformInfo") return reinterpret_cast<void*>(dispatch_table().clGetPlatformInfo);
+  return nullptr;
+}
+
+}  // namespace
+
+const cl_icd_dispatch& dispatch_table() {
+  static const cl_icd_dispatch table = [] {
+    cl_icd_dispatch made{};
+    for (const auto add : {add_platform_calls, add_device_calls, add_context_calls, add_queue_calls, add_event_calls,
+                           add_memory_calls, add_transfer_calls, add_program_calls, add_kernel_calls, add_absent_calls})
+      add(made);
+    made.clGetExtensionFunctionAddress = extension_function;
+    made.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id, const char* name) {
+      return extension_function(name);
+    };
+    return made;
+  }();
+  return table;
+}
+
+}  // namespace clpool::icd
+
+extern "C" {
+
+[[gnu::visibility("default")]] cl_int CL_API_CALL clIcdGetPlatformIDsKHR(cl_uint room, cl_platform_id* platforms,
+                                                                         cl_uint* count) {
+  return clpool::icd::dispatch_table().clGetPlatformIDs(room, platforms, count);
+}
+
+[[gnu::visibility("default")]] cl_int CL_API_CALL clGetPlatformInfo(cl_platform_id platform, cl_platform_info query,
+                                                                    size_t room, void* value, size_t* size) {
+  return clpool::icd::dispatch_table().clGetPlatformInfo(platform, query, room, value, size);
+}
+
+[[gnu::visibility("default")]] void* CL_API_CALL clGetExtensionFunctionAddress(const char* name) {
+  return clpool::icd::extension_function(name);
+}
+}

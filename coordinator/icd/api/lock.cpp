@@ -1,0 +1,58 @@
+#include "coordinator/icd/api/lock.hpp"
+
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace clpool::icd {
+namespace {
+
+using Callbacks = std::vector<std::function<void()>>;
+
+struct DriverLock {
+  std::mutex mutex;
+  std::condition_variable changed;
+  Callbacks due;  ///< Those of the thread that holds the lock.
+};
+
+DriverLock& driver_lock() { return everlasting<DriverLock>(); }
+
+/// False if there were none.
+bool run_due_callbacks() {
+  auto& lock = driver_lock();
+  if (lock.due.empty()) return false;
+  while (!lock.due.empty()) {
+    const Callbacks callbacks = std::exchange(lock.due, {});
+    lock.mutex.unlock();
+    for (const auto& callback : callbacks) callback();
+    lock.mutex.lock();
+  }
+  return true;
+}
+
+void leave_driver() {
+  run_due_callbacks();
+  driver_lock().mutex.unlock();
+}
+
+}  // namespace
+
+Locked::Locked() { driver_lock().mutex.lock(); }
+Locked::~Locked() { leave_driver(); }
+Unlocked::Unlocked() { leave_driver(); }
+Unlocked::~Unlocked() { driver_lock().mutex.lock(); }
+
+void call_back(std::function<void()> callback) { driver_lock().due.push_back(std::move(callback)); }
+
+void await_change() {
+  // The change may come while callbacks run.
+  if (run_due_callbacks()) return;
+  std::unique_lock lock(driver_lock().mutex, std::adopt_lock);
+  driver_lock().changed.wait(lock);
+  lock.release();
+}
+
+void announce_change() { driver_lock().changed.notify_all(); }
+
+}  // namespace clpool::icd

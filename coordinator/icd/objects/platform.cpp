@@ -1,0 +1,142 @@
+#include "coordinator/icd/objects/platform.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "coordinator/icd/scheduling/reporter.hpp"
+
+namespace clpool::icd {
+namespace {
+
+std::string setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+template <class Api>
+void list_handles(const auto& all, cl_uint room, Api** handles, cl_uint* count, cl_int if_none) {
+  require(handles != nullptr ? room > 0 : count != nullptr, CL_INVALID_VALUE);
+  if (handles != nullptr) std::copy_n(all.begin(), std::min<std::size_t>(room, all.size()), handles);
+  if (count != nullptr) *count = static_cast<cl_uint>(all.size());
+  require(!all.empty(), if_none);
+}
+
+void get_platforms(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
+  list_handles(std::array{&Platform::the()}, room, platforms, count, CL_PLATFORM_NOT_FOUND_KHR);
+}
+
+void get_devices(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id* devices, cl_uint* count) {
+  list_handles(Platform::from(platform).devices(type), room, devices, count, CL_DEVICE_NOT_FOUND);
+}
+
+Info platform_info(cl_platform_id platform, cl_platform_info query) {
+  Platform::from(platform);
+  switch (query) {
+    case CL_PLATFORM_NAME:
+    case CL_PLATFORM_VENDOR:
+      return info_text("clpool");
+    case CL_PLATFORM_PROFILE:
+      return info_text("FULL_PROFILE");
+    case CL_PLATFORM_VERSION:
+      return info_text(opencl_version);
+    case CL_PLATFORM_NUMERIC_VERSION:
+      return info<cl_version>(CL_MAKE_VERSION(3, 0, 0));
+    case CL_PLATFORM_EXTENSIONS:
+      return info_text("cl_khr_icd");
+    case CL_PLATFORM_EXTENSIONS_WITH_VERSION:
+      return info<cl_name_version>(name_version("cl_khr_icd"));
+    case CL_PLATFORM_HOST_TIMER_RESOLUTION:
+      return info<cl_ulong>(0);
+    case CL_PLATFORM_ICD_SUFFIX_KHR:
+      return info_text("CLPOOL");
+    default:
+      throw Status{CL_INVALID_VALUE};
+  }
+}
+
+}  // namespace
+
+cl_name_version name_version(std::string_view name, cl_version version) {
+  cl_name_version named{version, {}};
+  name.copy(named.name, sizeof named.name - 1);
+  return named;
+}
+
+PoolDevice& PoolDevice::from(cl_device_id handle) {
+  for (PoolDevice& device : Platform::the().devices_) {
+    if (&device == handle) return device;
+  }
+  throw Status{CL_INVALID_DEVICE};
+}
+
+cl_device_type PoolDevice::type() const {
+  return description.kind == DeviceKind::gpu   ? CL_DEVICE_TYPE_GPU
+         : description.kind == DeviceKind::cpu ? CL_DEVICE_TYPE_CPU
+                                               : CL_DEVICE_TYPE_ACCELERATOR;
+}
+
+std::shared_ptr<Link> PoolDevice::connect() {
+  if (link.use_count() > 1 && !link->suspect) return link;
+  // The worker may have restarted while no context used it.
+  const auto idle = link;
+  auto session = [&]() -> std::optional<Session> {
+    const Unlocked unlocked;
+    if (idle && !idle->session.submit(idle->session.list()).wait().error) return {};
+    return Platform::the().pool().connect(description);
+  }();
+  if (session && link == idle) link = std::make_shared<Link>(Link{std::move(*session)});
+  link->suspect = false;
+  return link;
+}
+
+Platform& Platform::from(cl_platform_id handle) {
+  require(handle == nullptr || handle == &the(), CL_INVALID_PLATFORM);
+  return the();
+}
+
+std::vector<Device> Platform::ask_pool() {
+  const std::string mode = setting("CLPOOL_DRIVER");
+  if (mode == "off") return {};
+  try {
+    const std::string on = setting("CLPOOL_ON");
+    const bool local = on.substr(0, on.find(':')) == "local";
+    pool_ = local ? Pool::local() : Pool::open();
+    publishes_ = local || mode == "publish";
+    // Loaders count every platform's devices as they start, so a silent worker would hold up any OpenCL program.
+    return pool_->devices({.on = on, .hurry = !local});
+  } catch (const Error& error) {
+    // A program that merely found the driver registered may not be after the pool at all.
+    if (!mode.empty()) Reporter().report(std::string("the platform has no devices: ") + error.what());
+    return {};
+  }
+}
+
+std::vector<PoolDevice*> Platform::devices(cl_device_type type) {
+  constexpr cl_device_type known = CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU |
+                                   CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
+  require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE);
+  {
+    const Unlocked unlocked;
+    std::call_once(asked_, [this] {
+      auto found = ask_pool();
+      const Locked locked;
+      for (Device& device : found) devices_.emplace_back().description = std::move(device);
+    });
+  }
+  std::vector<PoolDevice*> fitting;
+  for (PoolDevice& device : devices_) {
+    if ((type & (device.type() | (&device == &devices_.front() ? CL_DEVICE_TYPE_DEFAULT : 0))) != 0)
+      fitting.push_back(&device);
+  }
+  return fitting;
+}
+
+void add_platform_calls(cl_icd_dispatch& table) {
+  table.clGetPlatformIDs = Entry<get_platforms>::act;
+  table.clGetPlatformInfo = Entry<platform_info>::query;
+  table.clGetDeviceIDs = Entry<get_devices>::act;
+  table.clUnloadPlatformCompiler = Entry<Platform::from>::act;
+  table.clUnloadCompiler = [] { return CL_SUCCESS; };
+}
+
+}  // namespace clpool::icd

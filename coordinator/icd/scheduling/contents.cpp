@@ -1,0 +1,74 @@
+#include "coordinator/icd/scheduling/contents.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace clpool::icd {
+
+std::shared_ptr<std::byte> host_memory(std::size_t size) {
+  constexpr std::align_val_t page{4096};
+  return {static_cast<std::byte*>(::operator new(size, page)),
+          [](std::byte* bytes) { ::operator delete(bytes, page); }};
+}
+
+Contents::Contents(std::size_t size, std::size_t devices, std::shared_ptr<std::byte> initial,
+                   const void* program_memory)
+    : size_(size), copies_(devices), program_memory_(program_memory), on_host_(std::move(initial)) {}
+
+const RawBuffer& Contents::on(Stream& stream) {
+  RawBuffer& buffer = copies_[stream.place].buffer;
+  try {
+    if (!buffer) buffer = stream.link->session.raw_buffer(size_);
+  } catch (const Error&) {
+    throw Status{CL_MEM_OBJECT_ALLOCATION_FAILURE};
+  }
+  return buffer;
+}
+
+void Contents::fetch(Stream& from) {
+  on_host_ = host_memory(size_);
+  fetch_ = from.open();
+  fetch_->kept.push_back(on_host_);
+  from.list().read(on(from), {on_host_.get(), size_});
+  from.watch(*fetch_);
+}
+
+bool Contents::bring_to(Stream& stream) {
+  Copy& copy = copies_[stream.place];
+  if (copy.current_on != nullptr) return true;
+  if (program_memory_ != nullptr) {
+    on_host_ = host_memory(size_);
+    std::memcpy(on_host_.get(), std::exchange(program_memory_, nullptr), size_);
+  }
+  for (const Copy& other : copies_) {
+    if (on_host_ || other.current_on == nullptr) continue;
+    if (other.current_on->failure() != CL_SUCCESS) {
+      stream.fail(other.current_on->failure());
+      return false;
+    }
+    fetch(*other.current_on);
+  }
+  if (fetch_ && fetch_->status != CL_COMPLETE) {
+    if (fetch_->ended()) stream.fail(fetch_->status);
+    return false;
+  }
+  if (on_host_) {
+    stream.open()->kept.push_back(on_host_);
+    stream.list().write(on(stream), {on_host_.get(), size_});
+    stream.add_weight(size_);
+  }
+  on_host_.reset();
+  fetch_.reset();
+  copy.current_on = &stream;
+  return true;
+}
+
+void Contents::written_by(Stream& stream) {
+  for (Copy& copy : copies_) copy.current_on = nullptr;
+  copies_[stream.place].current_on = &stream;
+  program_memory_ = nullptr;
+  on_host_.reset();
+  fetch_.reset();
+}
+
+}  // namespace clpool::icd

@@ -1,0 +1,174 @@
+#include "coordinator/icd/scheduling/queue.hpp"
+
+#include "coordinator/icd/scheduling/tender.hpp"
+
+namespace clpool::icd {
+namespace {
+
+struct HoldingQueues : std::vector<std::shared_ptr<CommandQueue>> {};
+
+bool is_read(cl_command_type type) {
+  return type == CL_COMMAND_READ_BUFFER || type == CL_COMMAND_READ_BUFFER_RECT || type == CL_COMMAND_MAP_BUFFER;
+}
+
+void require_success(cl_int status) { require(status == CL_SUCCESS, status); }
+
+}  // namespace
+
+bool CommandQueue::is_met(const EventObject& event) const {
+  return event.status() == CL_COMPLETE || (event.batch && &event.stream() == &stream);
+}
+
+bool CommandQueue::bring_in(std::span<const Use> uses) {
+  bool all_here = true;
+  for (const Use& use : uses) all_here &= use.kind == Use::replaces_all || use.memory->contents->bring_to(stream);
+  return all_here;
+}
+
+std::shared_ptr<EventObject> CommandQueue::new_event(cl_command_type type, cl_ulong queued) {
+  auto event = std::make_shared<EventObject>();
+  event->context = context;
+  event->queue = shared_from_this();
+  event->type = type;
+  event->own_status = CL_QUEUED;
+  event->queued = queued;
+  return event;
+}
+
+bool CommandQueue::admit(const Command& command) {
+  const Events& events = command.events;
+  require((events.count == 0) == (events.waits == nullptr), CL_INVALID_EVENT_WAIT_LIST);
+  bool ready = held_.empty();
+  for (cl_event handle : std::span(events.waits, events.count)) {
+    const EventObject& event = EventObject::from(handle, CL_INVALID_EVENT_WAIT_LIST);
+    require(event.context == context, CL_INVALID_CONTEXT);
+    ready &= is_met(event);
+  }
+  require_success(stream.failure());
+  return ready && bring_in(command.uses);
+}
+
+void CommandQueue::note_issued(cl_command_type type, std::span<const Use> uses, const Kernel* kernel,
+                               EventObject* event) {
+  if (last_batch_ != stream.open()) last_batch_ = stream.open();
+  Batch& batch = *last_batch_;
+  const std::uint32_t index = stream.list().size() - 1;
+  batch.timed |= profiles();
+  if (kernel != nullptr && (batch.launches.empty() || batch.launches.back().kernel.state() != kernel->state()))
+    batch.launches.push_back({index, *kernel});
+  for (const Use& use : uses) {
+    if (use.kind != Use::reads) use.memory->contents->written_by(stream);
+    if (type == CL_COMMAND_MAP_BUFFER || type == CL_COMMAND_UNMAP_MEM_OBJECT) batch.kept.push_back(use.memory);
+  }
+  if (event == nullptr) return;
+  event->batch = last_batch_;
+  event->command = index;
+}
+
+void CommandQueue::conclude(const Command& command, cl_ulong queued) {
+  const auto event = command.events.made != nullptr ? new_event(command.type, queued) : nullptr;
+  note_issued(command.type, command.uses, command.kernel, event.get());
+  if (command.blocking) {
+    const auto self = shared_from_this();
+    const auto batch = last_batch_;
+    stream.wait(batch);
+    require_success(batch->status);
+  } else if (event && is_read(command.type)) {
+    // The program will wait for these bytes, and should not have to wait for the commands that follow.
+    stream.submit();
+  } else {
+    stream.add_weight(command.weight);
+  }
+  if (event) *command.events.made = event->hand_out();
+}
+
+void CommandQueue::enqueue(const Command& command) {
+  enqueue(command, [](List& list) { list.barrier(); });
+}
+
+void CommandQueue::hold(const Command& command, std::function<void(List&)> record) {
+  // Its faults are the caller's to hear of now.
+  List trial = stream.link->session.list();
+  record(trial);
+
+  const auto event = new_event(command.type, host_time());
+  Held held{event, {}, {command.uses.begin(), command.uses.end()}, {}, std::move(record)};
+  if (command.kernel != nullptr) held.kernel = *command.kernel;
+  for (cl_event handle : std::span(command.events.waits, command.events.count))
+    held.waits.push_back(EventObject::from(handle).shared_from_this());
+  if (held_.empty()) everlasting<HoldingQueues>().push_back(shared_from_this());
+  held_.push_back(std::move(held));
+  issue_held();
+  if (command.blocking) require_success(event->wait());
+  if (command.events.made != nullptr) *command.events.made = event->hand_out();
+}
+
+bool CommandQueue::try_issue(Held& held) {
+  constexpr cl_int cancelled = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  EventObject& event = *held.event;
+  for (const auto& awaited : held.waits) {
+    if (awaited->status() < 0) {
+      // The program may cancel commands with a user event and go on. A device's failure spreads.
+      if (awaited->queue && awaited->status() != cancelled) stream.fail(awaited->status());
+      event.own_status = cancelled;
+      return true;
+    }
+    if (!is_met(*awaited) && awaited->batch) awaited->stream().watch(*awaited->batch);
+  }
+  try {
+    if (stream.failure() == CL_SUCCESS &&
+        std::ranges::all_of(held.waits, [this](const auto& awaited) { return is_met(*awaited); }) &&
+        bring_in(held.uses)) {
+      stream.open();
+      held.record(stream.list());
+      note_issued(event.type, held.uses, held.kernel ? &*held.kernel : nullptr, &event);
+      return true;
+    }
+  } catch (...) {
+    stream.fail(current_status());
+  }
+  if (stream.failure() != CL_SUCCESS) event.own_status = stream.failure();
+  return stream.failure() != CL_SUCCESS;
+}
+
+bool CommandQueue::issue_own_held() {
+  const std::size_t before = held_.size();
+  for (auto held = held_.begin(); held != held_.end();) {
+    const cl_command_type type = held->event->type;
+    const bool follows_all = held->waits.empty() && (type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER);
+    if ((!follows_all || held == held_.begin()) && try_issue(*held)) {
+      held = held_.erase(held);
+    } else if (in_order() || type == CL_COMMAND_BARRIER) {
+      break;
+    } else {
+      ++held;
+    }
+  }
+  if (held_.size() == before) return false;
+  // The program may have flushed while they were held.
+  stream.submit();
+  return true;
+}
+
+void CommandQueue::issue_held() {
+  auto& queues = everlasting<HoldingQueues>();
+  const auto issue = [](const auto& queue) { return queue->issue_own_held(); };
+  bool moved = false;
+  while (std::ranges::count_if(queues, issue) > 0) moved = true;
+  if (!moved) return;
+  std::erase_if(queues, [](const auto& queue) { return queue->held_.empty(); });
+  announce_change();
+  wake_tender();
+}
+
+void CommandQueue::finish() {
+  const auto self = shared_from_this();
+  std::vector<std::shared_ptr<EventObject>> held;
+  for (const Held& each : held_) held.push_back(each.event);
+  if (!held.empty()) stream.submit();
+  for (const auto& event : held) event->wait();
+  if (const auto batch = last_batch_) stream.wait(batch);
+  require_success(stream.failure());
+}
+
+}  // namespace clpool::icd

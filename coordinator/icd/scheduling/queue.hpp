@@ -1,0 +1,94 @@
+#pragma once
+
+#include <list>
+
+#include "coordinator/icd/objects/memory.hpp"
+#include "coordinator/icd/scheduling/event.hpp"
+
+namespace clpool::icd {
+
+/// The last three parameters of every clEnqueue call.
+struct Events {
+  cl_uint count = 0;
+  const cl_event* waits = nullptr;
+  cl_event* made = nullptr;
+};
+
+struct Use {
+  enum Kind { reads, writes, replaces_all };
+  std::shared_ptr<Memory> memory;
+  Kind kind = reads;
+};
+
+/// All of a command but what it adds to a list.
+struct Command {
+  cl_command_type type = CL_COMMAND_MARKER;
+  Events events;
+  std::span<const Use> uses;
+  std::uint64_t weight = 0;  ///< Bytes moved or items run.
+  bool blocking = false;
+  const Kernel* kernel = nullptr;
+};
+
+/// Issues each command to its device's stream at once if it can: the stream's order then covers the queue's, and any
+/// wait for an event of the same device. It holds a command that needs a user event or something from another device.
+class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_COMMAND_QUEUE> {
+ public:
+  static constexpr cl_command_queue_properties supported_properties =
+      CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+
+  CommandQueue(Context& owner, Stream& device_stream, cl_command_queue_properties chosen)
+      : context(owner.shared_from_this()), stream(device_stream), properties(chosen) {}
+
+  /// `record(list)` adds exactly one command. It is copied if the command is held, so it owns what it needs.
+  template <class Record>
+  void enqueue(const Command& command, const Record& record) {
+    if (!admit(command)) return hold(command, record);
+    const cl_ulong queued = profiles() ? host_time() : 0;
+    stream.open();
+    record(stream.list());
+    conclude(command, queued);
+  }
+  /// For a command that gives the device nothing to do.
+  void enqueue(const Command& command);
+
+  void finish();
+  bool profiles() const { return (properties & CL_QUEUE_PROFILING_ENABLE) != 0; }
+
+  /// Issues every queue's held commands that can now go, and ends those that never can.
+  static void issue_held();
+
+  const std::shared_ptr<Context> context;
+  Stream& stream;
+  const cl_command_queue_properties properties;
+  std::vector<cl_queue_properties> property_words;
+
+ private:
+  struct Held {
+    std::shared_ptr<EventObject> event;
+    std::vector<std::shared_ptr<EventObject>> waits;
+    std::vector<Use> uses;
+    std::optional<Kernel> kernel;
+    std::function<void(List&)> record;
+  };
+
+  bool in_order() const { return (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0; }
+  bool is_met(const EventObject& event) const;
+  bool bring_in(std::span<const Use> uses);
+  std::shared_ptr<EventObject> new_event(cl_command_type type, cl_ulong queued);
+
+  /// Checks the wait list. True if the command can be issued now.
+  bool admit(const Command& command);
+  void note_issued(cl_command_type type, std::span<const Use> uses, const Kernel* kernel, EventObject* event);
+  void conclude(const Command& command, cl_ulong queued);
+
+  void hold(const Command& command, std::function<void(List&)> record);
+  /// True if it is held no longer.
+  bool try_issue(Held& held);
+  bool issue_own_held();
+
+  std::list<Held> held_;
+  std::shared_ptr<Batch> last_batch_;
+};
+
+}  // namespace clpool::icd

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+
+#include "coordinator/icd/objects/platform.hpp"
+#include "coordinator/icd/scheduling/reporter.hpp"
+
+namespace clpool::icd {
+
+/// Nanoseconds on the clock that profiling reports.
+cl_ulong host_time();
+
+/// The commands that go to a worker as one list, and end together.
+struct Batch {
+  struct Launch {
+    std::uint32_t first_command;
+    Kernel kernel;
+  };
+
+  bool ended() const { return status <= CL_COMPLETE; }
+
+  cl_int status = CL_QUEUED;  ///< As an event's.
+  std::optional<Future> future;
+  std::vector<std::shared_ptr<const void>> kept;  ///< Host memory that its commands use.
+  std::vector<Launch> launches;                   ///< One for each change of kernel.
+  bool watched = false;
+  bool timed = false;
+  cl_ulong submitted = 0;
+  std::vector<Timing> timings;  ///< On the host's clock.
+};
+
+/// A context's commands for one device, from all of its queues, in the order in which the device runs them. The first
+/// failure sticks, so that nothing can read what a failed command should have written.
+class Stream : public std::enable_shared_from_this<Stream> {
+ public:
+  Stream(PoolDevice& pool_device, std::size_t place_in_context, std::shared_ptr<Reporter> reporter);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
+
+  /// The batch that commands added to `list()` join.
+  const std::shared_ptr<Batch>& open();
+  List& list() { return list_; }
+  /// Counts bytes moved or items run, and submits once the batch is worth starting on.
+  void add_weight(std::uint64_t weight);
+  void submit();
+
+  /// These submit the batch if it is still open.
+  void wait(const std::shared_ptr<Batch>& batch);
+  void poll(const Batch& batch);
+  /// Has the driver's thread look as soon as the batch ends.
+  void watch(Batch& batch);
+
+  /// For the driver's thread: submits and ends what the program has left alone. False once there is long nothing to do.
+  bool tend();
+
+  cl_int failure() const { return failure_; }
+  void fail(cl_int status);
+
+  PoolDevice& device;
+  const std::size_t place;
+  const std::shared_ptr<Link> link;
+
+ private:
+  void end_ready();
+  void end_oldest();
+  void report_warnings(const Batch& batch, const Report& report);
+  void set_timings(Batch& batch, const Report& report);
+
+  std::shared_ptr<Reporter> reporter_;
+  Queue queue_;
+  List list_;
+  std::shared_ptr<Batch> open_;
+  std::uint64_t weight_ = 0;
+  std::deque<std::shared_ptr<Batch>> submitted_;
+  cl_int failure_ = CL_SUCCESS;
+
+  int waiters_ = 0;
+  int watched_ = 0;
+  bool tended_ = false;
+  int quiet_looks_ = 0;  ///< Since a batch was last opened.
+
+  std::optional<std::chrono::nanoseconds> clock_offset_;  ///< From the device's clock to the host's.
+  std::chrono::nanoseconds last_end_{};
+};
+
+}  // namespace clpool::icd

@@ -176,7 +176,8 @@ void serve_parent() {
     wire::PrivateStart start;
     receive_message(Process::channel_fd, start, never);
     const auto home = Home::find();
-    const auto config = Config::read(home.config);
+    auto config = Config::read(home.config);
+    if (!start.devices().empty()) config.devices.assign(start.devices().begin(), start.devices().end());
     const Peers peers(Membership::in_memory(start.identity()));
     Allowlist allowlist({}, home.cache);
     allowlist.lend(shipped_sources());

@@ -1,6 +1,7 @@
 """Fixtures for end-to-end tests. support/nodes.py and support/namespaces.py have the classes."""
 
 import pytest
+from jobs import KERNELS, Desk
 from namespaces import Lan, why_unavailable
 from nodes import Nodes
 
@@ -36,3 +37,14 @@ def lan():
         pytest.skip(reason)
     with Lan() as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def job_kernels(worker):
+    worker.clpool("allow", KERNELS)
+
+
+@pytest.fixture
+def desk(client, job_kernels, tmp_path):
+    """Runs jobs as `client` in a folder of the test's own. The worker also allows support/jobs.cl."""
+    return Desk(client, tmp_path)

@@ -6,6 +6,8 @@ namespace clpool::cli {
 
 void add_commands(Command& root) {
   // Jobs.
+  add_run(root);
+  add_map(root);
   add_exec(root);
 
   // The pool.

@@ -7,6 +7,9 @@ namespace clpool::cli {
 /// Every subcommand, in the order that --help lists them.
 void add_commands(Command& root);
 
+void add_run(Command& root);
+void add_map(Command& root);
+
 void add_allow(Command& root);
 void add_disallow(Command& root);
 void add_exec(Command& root);

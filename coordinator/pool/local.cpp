@@ -24,13 +24,11 @@ std::shared_ptr<Membership> private_membership() {
   return membership;
 }
 
-}  // namespace
-
-Pool Pool::local(const std::vector<Source>& sources) {
-  const auto daemon =
-      std::make_shared<Process>(helper_program("clpoold"), Process::Options{.arguments = {"--private"}});
+std::shared_ptr<Pool::State> start_private_pool(const std::vector<Source>& sources, wire::PrivateStart start,
+                                                std::vector<std::string> environment) {
+  const auto daemon = std::make_shared<Process>(
+      helper_program("clpoold"), Process::Options{.arguments = {"--private"}, .environment = std::move(environment)});
   const auto membership = private_membership();
-  wire::PrivateStart start;
   *start.mutable_identity() = membership->identity();
   for (const auto& source : sources) *start.add_sources() = source.state().bundle;
 
@@ -45,7 +43,30 @@ Pool Pool::local(const std::vector<Source>& sources) {
   if (welcome.has_refusal()) throw from_wire(welcome.refusal());
   // The daemon lives for as long as anything can still connect to it.
   const auto connect = [daemon](const Address&) { return connect_through(daemon->channel()); };
-  return Pool(std::make_shared<State>(State{Peers(membership, connect)}));
+  return std::make_shared<Pool::State>(Pool::State{Peers(membership, connect)});
+}
+
+std::string oclgrind_driver() {
+  for (const char* folder : {"/usr/lib/oclgrind", "/usr/local/lib", "/usr/lib64", "/usr/lib"}) {
+    auto driver = fmt::format("{}/liboclgrind-rt-icd.so", folder);
+    if (::access(driver.c_str(), R_OK) == 0) return driver;
+  }
+  fail(ErrorKind::no_device,
+       "the reference interpreter, Oclgrind, is not installed; `sudo apt install oclgrind` adds it");
+}
+
+}  // namespace
+
+Pool Pool::local(const std::vector<Source>& sources) { return Pool(start_private_pool(sources, {}, {})); }
+
+Pool Pool::reference(const std::vector<Source>& sources) {
+  const auto driver = oclgrind_driver();
+  wire::PrivateStart start;
+  start.add_devices("Oclgrind");
+  // ocl-icd reads the first variable, and Khronos's loader the second. Oclgrind's own limits are far below a GPU's.
+  return Pool(start_private_pool(sources, std::move(start),
+                                 {"OCL_ICD_VENDORS=" + driver, "OCL_ICD_FILENAMES=" + driver,
+                                  "OCLGRIND_GLOBAL_MEM_SIZE=4000000000", "OCLGRIND_LOCAL_MEM_SIZE=65536"}));
 }
 
 }  // namespace clpool

@@ -57,6 +57,8 @@ class Pool {
   /// This machine's own devices, behind a private daemon that allows the shipped kernels, `sources` and what is
   /// published to it. Its one node is named "local".
   static Pool local(const std::vector<Source>& sources = {});
+  /// The same, but its one device is the reference interpreter, Oclgrind. Throws `no_device` if that is not installed.
+  static Pool reference(const std::vector<Source>& sources = {});
   /// Where this node keeps files that it can do without.
   static std::filesystem::path cache_folder(const std::filesystem::path& home = {});
 

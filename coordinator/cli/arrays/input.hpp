@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+
+#include "coordinator/cli/arrays/file_bytes.hpp"
+#include "coordinator/cli/arrays/mapping.hpp"
+
+namespace clpool::cli {
+
+/// Large buffers are read, converted and moved in blocks of about this size.
+inline constexpr std::uint64_t block_bytes = 16U << 20U;
+
+/// Calls `use(first, count)` for one block of the buffer's elements after another.
+template <class Use>
+void for_each_block(const BufferForm& form, Use use) {
+  const auto per_block = std::max<std::uint64_t>(block_bytes / form.element.size, 1);
+  for (std::uint64_t first = 0, count = form.count(); first < count; first += per_block) {
+    use(first, std::min(per_block, count - first));
+  }
+}
+
+/// An array file, read as the elements of a buffer. Any thread may call it.
+class Input {
+ public:
+  /// Refuses all that can be wrong with the file, a value that would change included. With no `element`, the file's own
+  /// type serves.
+  Input(const std::filesystem::path& path, const Type* element, bool cast);
+
+  const BufferForm& form() const { return form_; }
+  /// Elements as the device lays them out: straight from the file if it has them so, and otherwise in `scratch`.
+  std::span<const std::byte> read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const;
+  /// Gives back the memory that reading them took.
+  void release(std::uint64_t first, std::uint64_t count) const;
+
+ private:
+  void open_raw(const Type& element);
+
+  FileBytes file_;
+  Scratch decoded_;
+  bool is_image_ = false;
+  bool cast_;
+  ArrayForm array_;
+  bool fortran_order_ = false;
+  std::span<const std::byte> data_;
+  Mapping mapping_;
+  BufferForm form_;
+};
+
+}  // namespace clpool::cli

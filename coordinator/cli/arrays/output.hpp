@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+
+#include "common/base/files.hpp"
+#include "coordinator/cli/arrays/mapping.hpp"
+#include "coordinator/cli/arrays/scratch.hpp"
+
+namespace clpool::cli {
+
+/// The file that `path` leads to: absolute, and with links followed, so that two names for one file compare equal.
+std::filesystem::path real_path(const std::filesystem::path& path);
+
+/// A buffer on its way into an array file. Nothing is seen at the path before `commit`.
+class Output {
+ public:
+  /// Refuses all that is known by now to go wrong: the shape, the folder, or the room on the disk.
+  Output(const std::filesystem::path& path, const BufferForm& form, bool cast);
+
+  /// The next whole elements, as the device lays them out.
+  void append(std::span<const std::byte> elements);
+  /// After the last elements. All that can fail but `commit` has then been done.
+  void finish();
+  void commit() { file_.commit(); }
+
+ private:
+  void reserve(std::uint64_t bytes) const;
+  void keep_boolean_or_widen(std::span<const std::byte> elements);
+
+  FileFormat format_;
+  bool cast_;
+  std::filesystem::path path_;
+  AtomicFile file_;
+  ArrayForm array_;
+  Mapping mapping_;
+  std::uint64_t appended_ = 0;
+  Scratch converted_;
+  std::span<std::byte> image_;
+};
+
+}  // namespace clpool::cli

@@ -1,0 +1,294 @@
+#include "coordinator/cli/jobs/binding.hpp"
+
+#include <algorithm>
+
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+#include "coordinator/cli/jobs/buffer_types.hpp"
+#include "coordinator/cli/jobs/words.hpp"
+
+namespace clpool::cli {
+namespace {
+
+std::string sub_place(const std::string& place, std::string_view what, const std::string& name) {
+  return fmt::format("{}{}{} \"{}\"", place, place.empty() ? "" : ": ", what, printable(name));
+}
+
+std::string file_place(const std::string& place, const std::filesystem::path& path) {
+  return fmt::format("{} ({})", place, printable(path.string()));
+}
+
+bool takes_buffer(const Parameter& parameter) {
+  return parameter.space == Space::global || parameter.space == Space::constant;
+}
+
+Shape shape_of_grid(const Sizes& sizes) { return {sizes.values.rend() - sizes.dimensions, sizes.values.rend()}; }
+
+void check_launch_names(const Job::Launch& launch, const Signature& signature, const std::string& place) {
+  for (const auto& given : launch.arguments) {
+    if (given.optional || std::ranges::count(signature.parameters, given.name, &Parameter::name) != 0) continue;
+    at_place(given.place, [&] {
+      fail(ErrorKind::bad_argument, "{} has no parameter \"{}\"{}", to_string(signature), printable(given.name),
+           suggestion(given.name, names_of(signature.parameters)));
+    });
+  }
+  for (const auto& parameter : signature.parameters) {
+    if (std::ranges::count(launch.arguments, parameter.name, &Job::Named::name) != 0) continue;
+    at_place(place, [&] {
+      fail(ErrorKind::bad_argument, "argument \"{}\" of {} is missing", parameter.name, to_string(signature));
+    });
+  }
+}
+
+/// Works in passes, because a buffer's size needs its type, and a grid or a range may need a buffer's size.
+class Binder {
+ public:
+  Binder(const Job& job, std::span<const Signature> signatures) : job_(job), signatures_(signatures) {}
+
+  BoundJob bind(const OpenInput& open) {
+    for (const auto& buffer : job_.buffers) add_buffer(buffer.name, buffer.place);
+    for (const auto& output : job_.outputs) {
+      if (!types_.find(output.name)) add_buffer(output.name, output.place);
+    }
+    for (const auto& step : job_.steps) bound_.steps.push_back(resolve(step));
+    open_files(open);
+    for (std::size_t i = 0; i < job_.buffers.size(); ++i) {
+      if (const auto* const shape = std::get_if<Shape>(&job_.buffers[i].content)) make_zeros(i, *shape, true);
+    }
+    for (std::size_t i = 0; i < job_.steps.size(); ++i) measure(job_.steps[i], bound_.steps[i]);
+    for (const auto& output : job_.outputs) {
+      const auto buffer = *types_.find(output.name);
+      at_place(output.place, [&] { require_form(buffer); });
+      bound_.outputs.push_back(
+          {buffer, output.path, file_place(sub_place(output.place, "output", output.name), output.path)});
+    }
+    return std::move(bound_);
+  }
+
+ private:
+  void add_buffer(const std::string& name, const std::string& place) {
+    types_.add(name);
+    bound_.buffers.push_back({.name = name, .place = sub_place(place, "buffer", name)});
+  }
+
+  // Names and types.
+
+  BoundJob::Step resolve(const Job::Step& step) {
+    BoundJob::Step bound{.repeat = step.repeat};
+    for (const auto& action : step.actions) {
+      bound.actions.push_back(std::visit(
+          [&](const auto& what) {
+            return BoundJob::Action{resolve(what, action.place), action.place};
+          },
+          action.what));
+    }
+    for (const auto& names : step.swaps) {
+      const auto pair = bound.swaps.emplace_back(changed(names.first), changed(names.second));
+      at_place(names.second.place, [&] { types_.join(pair.first, pair.second); });
+    }
+    return bound;
+  }
+
+  std::size_t changed(const Job::Named& name) {
+    const auto buffer = types_.require(name);
+    bound_.buffers[buffer].may_change = true;
+    return buffer;
+  }
+
+  BoundJob::Fill resolve(const Job::Fill& fill, const std::string& /*place*/) { return {{changed(fill.buffer)}}; }
+
+  BoundJob::Copy resolve(const Job::Copy& copy, const std::string& place) {
+    const BoundJob::Copy bound{{types_.require(copy.from)}, {changed(copy.to)}};
+    at_place(place, [&] { types_.join(bound.from.buffer, bound.to.buffer); });
+    return bound;
+  }
+
+  BoundJob::Launch resolve(const Job::Launch& launch, const std::string& /*place*/) {
+    const auto& signature = signatures_[launch.kernel];
+    BoundJob::Launch bound{launch.kernel, launch.grid};
+    for (const auto& parameter : signature.parameters) {
+      const auto given = std::ranges::find(launch.arguments, parameter.name, &Job::Named::name);
+      at_place(sub_place(given->place, "argument", given->name), [&] {
+        if (takes_buffer(parameter)) {
+          bound.arguments.emplace_back(std::in_place_index<0>, buffer_argument(parameter, given->text));
+        } else {
+          bound.arguments.emplace_back(value_argument(parameter, given->text));
+        }
+      });
+    }
+    return bound;
+  }
+
+  std::size_t buffer_argument(const Parameter& parameter, const std::string& text) {
+    const auto buffer = types_.find(text);
+    if (!buffer) {
+      const auto near = job_.from_file ? suggestion(text, types_.names()) : "";
+      const char* const advice =
+          job_.from_file ? "; name one from [buffers]" : "; give a .npy, .png or .bin file, or zeros:SHAPE";
+      fail(ErrorKind::bad_argument, "{} needs a buffer, and \"{}\" is none{}", to_string(parameter), printable(text),
+           near.empty() ? advice : near);
+    }
+    const bool is_void = is_opaque(parameter.type) && parameter.type.size == 1;
+    if (!is_void) types_.use_as(*buffer, parameter.type);
+    bound_.buffers[*buffer].may_change |= parameter.may_write;
+    in_kernel_.resize(bound_.buffers.size());
+    in_kernel_[*buffer] = true;
+    return *buffer;
+  }
+
+  Value value_argument(const Parameter& parameter, const std::string& text) const {
+    constexpr std::string_view local_prefix = "local:";
+    if (parameter.space == Space::local) {
+      const auto size =
+          text.starts_with(local_prefix) ? parse_sizes(text.substr(local_prefix.size()), 'x') : std::nullopt;
+      if (!size) fail(ErrorKind::bad_argument, "{} needs a number of elements, as in local:256", to_string(parameter));
+      return Local{product(*size)};
+    }
+    if (is_identifier(text) && types_.find(text)) {
+      fail(ErrorKind::bad_argument, "{} takes a value, and not a buffer", to_string(parameter));
+    }
+    return RawValue{parse_value(parameter.type, text)};
+  }
+
+  // Contents.
+
+  void open_files(const OpenInput& open) {
+    for (std::size_t i = 0; i < job_.buffers.size(); ++i) {
+      const auto* const path = std::get_if<std::filesystem::path>(&job_.buffers[i].content);
+      if (path == nullptr) continue;
+      auto& buffer = bound_.buffers[i];
+      buffer.place = file_place(buffer.place, *path);
+      buffer.input = at_place(buffer.place, [&] { return open(*path, types_.type_of(i)); });
+      buffer.form = buffer.input->form();
+      types_.use_as(i, buffer.form.element);
+    }
+  }
+
+  void make_zeros(std::size_t index, Shape shape, bool may_end_in_lanes) {
+    auto& buffer = bound_.buffers[index];
+    at_place(buffer.place, [&] {
+      const auto* const type = types_.type_of(index);
+      if (type == nullptr && (index >= in_kernel_.size() || !in_kernel_[index])) {
+        fail(ErrorKind::bad_argument, "no kernel uses it, so it has no type");
+      }
+      const auto element = type != nullptr ? *type : own_type({});
+      if (may_end_in_lanes && element.lanes > 1 && shape.size() > 1 && shape.back() == element.lanes) shape.pop_back();
+      product(shape, element.size);
+      buffer.form = {element, shape, array_for(element, shape)};
+    });
+  }
+
+  bool has_form(std::size_t buffer) const { return bound_.buffers[buffer].form.element.size != 0; }
+
+  const BufferForm& require_form(std::size_t buffer) const {
+    const auto& name = bound_.buffers[buffer].name;
+    if (!has_form(buffer)) {
+      fail(ErrorKind::bad_argument, "output \"{}\" is given no value, and no kernel has written it{}", printable(name),
+           suggestion(name, names_of(job_.buffers)));
+    }
+    return bound_.buffers[buffer].form;
+  }
+
+  // Sizes.
+
+  void measure(const Job::Step& step, BoundJob::Step& bound) {
+    for (std::size_t i = 0; i < step.actions.size(); ++i) {
+      at_place(step.actions[i].place,
+               [&] { std::visit([&](const auto& what) { measure(what, bound.actions[i]); }, step.actions[i].what); });
+    }
+    for (std::size_t i = 0; i < step.swaps.size(); ++i) {
+      at_place(step.swaps[i].first.place, [&] {
+        const auto first = require_form(bound.swaps[i].first).count();
+        const auto second = require_form(bound.swaps[i].second).count();
+        if (first == second) return;
+        fail(ErrorKind::bad_argument, R"("{}" has {} elements and "{}" has {}, so they cannot swap)",
+             printable(step.swaps[i].first.name), first, printable(step.swaps[i].second.name), second);
+      });
+    }
+  }
+
+  void measure(const Job::Launch& launch, BoundJob::Action& action) {
+    auto& bound = std::get<BoundJob::Launch>(action.what);
+    if (!launch.grid_from.empty()) bound.grid.global = grid_from(launch.grid_from);
+    const auto& signature = signatures_[launch.kernel];
+    // Parameters that read come first, so that another name for the same output cannot hide the read.
+    for (const bool reading : {true, false}) {
+      for (std::size_t i = 0; i < bound.arguments.size(); ++i) {
+        const auto* const buffer = std::get_if<std::size_t>(&bound.arguments[i]);
+        if (buffer == nullptr || has_form(*buffer) || signature.parameters[i].may_read != reading) continue;
+        if (reading) {
+          fail(ErrorKind::bad_argument,
+               "{} may read \"{}\", so that output needs a value first: a file, or zeros:SHAPE", signature.name,
+               signature.parameters[i].name);
+        }
+        make_zeros(*buffer, shape_of_grid(bound.grid.global), false);
+      }
+    }
+  }
+
+  Sizes grid_from(const std::string& text) const {
+    constexpr std::string_view flat_suffix = ".size";
+    const bool flat = text.ends_with(flat_suffix);
+    const auto& form = require_form(types_.require({text.substr(0, text.size() - (flat ? flat_suffix.size() : 0))}));
+    if (flat || form.shape.empty()) return form.count();
+    if (form.shape.size() > 3) {
+      fail(ErrorKind::bad_grid, "@{} has shape {}, and a grid has at most three sizes", printable(text),
+           shape_text(form.shape));
+    }
+    return Sizes(Shape(form.shape.rbegin(), form.shape.rend()));
+  }
+
+  void measure(const Job::Fill& fill, BoundJob::Action& action) const {
+    auto& bound = std::get<BoundJob::Fill>(action.what);
+    bound.to = range(bound.to.buffer, fill.offset, fill.count);
+    const auto& element = require_form(bound.to.buffer).element;
+    bound.element = fill.value == "0" ? std::string(element.size, '\0') : parse_value(element, fill.value);
+  }
+
+  void measure(const Job::Copy& copy, BoundJob::Action& action) const {
+    auto& bound = std::get<BoundJob::Copy>(action.what);
+    bound.from = range(bound.from.buffer, copy.from_offset, copy.count);
+    bound.to = range(bound.to.buffer, copy.to_offset, bound.from.size / require_form(bound.from.buffer).element.size);
+  }
+
+  BoundJob::Range range(std::size_t buffer, std::uint64_t first, std::optional<std::uint64_t> wanted) const {
+    const auto& form = require_form(buffer);
+    const auto size = form.count();
+    const auto count = wanted.value_or(first < size ? size - first : 1);
+    if (first > size || count > size - first) {
+      fail(ErrorKind::bad_range, "elements {}..{} of \"{}\" lie outside its {} elements", first, first + count,
+           printable(bound_.buffers[buffer].name), size);
+    }
+    return {buffer, first * form.element.size, count * form.element.size};
+  }
+
+  const Job& job_;
+  std::span<const Signature> signatures_;
+  BufferTypes types_;
+  std::vector<bool> in_kernel_;
+  BoundJob bound_;
+};
+
+}  // namespace
+
+std::uint64_t BoundJob::memory() const {
+  std::uint64_t total = 0;
+  for (const auto& buffer : buffers) total += buffer.form.bytes();
+  return total;
+}
+
+void check_names(const Job& job, std::span<const Signature> signatures) {
+  for (const auto& step : job.steps) {
+    for (const auto& action : step.actions) {
+      const auto* const launch = std::get_if<Job::Launch>(&action.what);
+      if (launch != nullptr) check_launch_names(*launch, signatures[launch->kernel], action.place);
+    }
+  }
+}
+
+BoundJob bind_job(const Job& job, std::span<const Signature> signatures, const OpenInput& open) {
+  check_names(job, signatures);
+  return Binder(job, signatures).bind(open);
+}
+
+}  // namespace clpool::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <clpool/pool.hpp>
+
+#include "coordinator/cli/jobs/job.hpp"
+
+namespace clpool::cli {
+
+/// The pool that `on` means: this node's, or a private one for "local" and on a node that has joined none.
+Pool pool_for(const Job& job, const std::string& on);
+Needs needs_of(const Job& job, const JobOptions& options);
+std::vector<Source> sources_of(const Job& job);
+
+/// Such as "big (NVIDIA H100)".
+std::string device_text(const Device& device);
+bool same_device(const Device& a, const Device& b);
+
+/// A session that has a job's kernels built.
+struct Station {
+  Station(Session connected, const Job& job);
+
+  /// True if it runs the very code that has these signatures.
+  bool has(std::span<const Signature> others) const;
+
+  Session session;
+  std::vector<Kernel> kernels;
+  std::vector<Signature> signatures;
+};
+
+/// On the best device that fits.
+Station open_station(const Pool& pool, const Job& job, const JobOptions& options);
+
+}  // namespace clpool::cli

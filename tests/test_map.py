@@ -1,0 +1,159 @@
+"""`clpool map`."""
+
+import json
+
+import numpy as np
+import pytest
+from jobs import Desk, assert_same, assert_says, kernel
+from nodes import PATIENCE, wait_until
+
+SAXPY = ("map", "saxpy", "--global", "@x", "--each", "x=in/*.npy", "--out", "out=out/{stem}.npy")
+
+
+def make_inputs(desk, count):
+    (desk / "in").mkdir()
+    inputs = [np.arange(i % 50 + 1, dtype=np.float32) + i for i in range(count)]
+    for i, x in enumerate(inputs):
+        np.save(desk / f"in/{i}.npy", x)
+    return inputs
+
+
+def counts(report):
+    return report["done"], report["skipped"], report["failed"]
+
+
+def manifest(desk):
+    entries = map(json.loads, (desk / "out/manifest.jsonl").read_text().splitlines()[1:])
+    return {entry["output"]: entry for entry in entries}
+
+
+def test_a_rerun_does_only_what_changed(desk):
+    inputs = make_inputs(desk, 100)
+    y = np.ones(50, np.float32)
+    report = desk.report(*SAXPY, y=y, a=2)
+    assert counts(report) == (100, 0, 0)
+    # The input that all items share goes to each device once.
+    assert report["bytes_sent"] == sum(x.nbytes for x in inputs) + y.nbytes * len(report["workers"])
+    for i, x in enumerate(inputs):
+        assert_same(desk.load(f"out/{i}.npy"), 2 * x + 1)
+    assert counts(desk.report(*SAXPY, a=2, y=y)) == (0, 100, 0)
+
+    np.save(desk / "in/3.npy", -inputs[3])
+    (desk / "out/4.npy").unlink()
+    (desk / "out/5.npy").write_text("damaged")
+    assert counts(desk.report(*SAXPY, y=y, a=2)) == (3, 97, 0)
+    assert_same(desk.load("out/3.npy"), 1 - 2 * inputs[3])
+    assert counts(desk.report(*SAXPY, y=y, a=3)) == (100, 0, 0)
+    assert counts(desk.report(*SAXPY, y=2 * y, a=3)) == (100, 0, 0)
+    assert counts(desk.report(*SAXPY, "--float", "strict", y=2 * y, a=3)) == (100, 0, 0)
+    assert len(manifest(desk)) == 100
+
+
+def test_a_changed_kernel_is_rerun(desk, worker):
+    make_inputs(desk, 2)
+    for value in [1, 2]:
+        (desk / "set.cl").write_text(f"kernel void set_mapped(global float* x) {{ x[0] = {value}; }}")
+        worker.clpool("allow", desk / "set.cl")
+        desk.clpool("map", "set_mapped", "--global", 1, "--each", "x", "in/0.npy", "in/1.npy", "--out", "x=out/{name}")
+        assert desk.load("out/1.npy").tolist() == [value, 2]
+
+
+def test_bad_items_stop_nothing_and_leave_no_old_output(desk):
+    inputs = make_inputs(desk, 20)
+    arguments = {"y": np.zeros(50, np.float32), "a": 2}
+    desk.clpool(*SAXPY, **arguments)
+    (desk / "in/7.npy").write_text("damaged")
+    np.save(desk / "in/9.npy", np.zeros(51, np.float32))
+    result = desk.clpool(*SAXPY, "--json", status=1, **{**arguments, "a": 3})
+    assert counts(json.loads(result.stdout)) == (18, 0, 2)
+    assert_says(result.stderr, "in/7.npy", "in/9.npy")
+    assert [name for name, entry in manifest(desk).items() if entry["status"] == "failed"] == ["7.npy", "9.npy"]
+    assert not (desk / "out/7.npy").exists()
+    assert_same(desk.load("out/7.npy.stale"), 2 * inputs[7])
+    assert_same(desk.load("out/19.npy"), 3 * inputs[19])
+
+
+def test_an_endless_item_fails_alone(desk):
+    (desk / "in").mkdir()
+    for i in range(12):
+        np.save(desk / f"in/{i}.npy", [i == 3, i])
+    words = ("map", kernel("spin_if"), "--global", 1, "--each", "flag=in/*", "--out", "flag=out/{name}", "--timeout", 1)
+    desk.clpool(*words, status=1)
+    assert [name for name, entry in manifest(desk).items() if entry["status"] == "failed"] == ["3.npy"]
+    assert desk.load("out/4.npy").tolist() == [0, 4]
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "part"),
+    [
+        (["--out", "out=same.npy"], 1, "collide"),
+        (["--out", "out=in/../in/{name}"], 1, "overwrite"),
+        (["--out", "out={stme}.npy"], 2, "{stem}"),
+        (["--out", "out={stem}.npy", "b=1"], 1, '"b"'),
+        ([], 2, "--out"),
+    ],
+)
+def test_batches_that_are_refused(desk, words, status, part):
+    make_inputs(desk, 2)
+    assert part in desk.clpool(*SAXPY[:-2], "y=x", "a=1", *words, status=status).stderr
+    assert [path.name for path in desk.folder.iterdir()] == ["in"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'label,weights,global\nlow,"1,2","2,2"\nhigh,"10, 20","3,1"\n',
+        "\ufefflabel; weights ;global;\r\n\r\nlow;1,2;2,2;\r\n;;;\r\nhigh;10,20;3,1",
+        '"label"\t"weights"\t"global"\rlow\t1,2\t2,2\rhigh\t10,20\t3,1\r',
+    ],
+)
+def test_rows_of_parameters(desk, text):
+    (desk / "rows.csv").write_bytes(text.encode())
+    desk.clpool("map", kernel("number_items"), "--rows", "rows.csv", "--out", "out=out/{label}.npy")
+    assert desk.load("out/low.npy").tolist() == [[0, 1], [2, 3]]
+    assert desk.load("out/high.npy").tolist() == [[0, 10, 20]]
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("weights\n1,2\n", ["rows.csv:2", "quotes"]),
+        ('My sweep\nweights\n"1,2"\n', ["rows.csv:1", "My sweep"]),
+        ('weights\n"1,2\n', ["rows.csv:2", "never closed"]),
+        ('index,weights\n../up,"1,2"\n', ["rows.csv:2", "../up"]),
+    ],
+)
+def test_rows_that_are_refused(desk, text, parts):
+    (desk / "rows.csv").write_text(text)
+    words = ("map", kernel("number_items"), "--global", 1, "--rows", "rows.csv", "--out", "out={index}.npy")
+    assert_says(desk.clpool(*words, status=1).stderr, *parts)
+
+
+def test_a_job_file_over_every_file_and_row(desk):
+    inputs = make_inputs(desk, 2)
+    (desk / "rows.csv").write_text("a\n2\n3\n")
+    (desk / "job.toml").write_text("""
+        buffers = { x = "zeros:1" }
+        steps = [{ kernel = "saxpy", global = "@x", args = { x = "x", y = "x", out = "x", a = 0 }, repeat = 2 }]
+    """)
+    desk.clpool("map", "job.toml", "--each", "x=in/*", "--rows", "rows.csv", "--out", "x=out/{stem}/{a}.npy")
+    assert_same(desk.load("out/1/2.npy"), 9 * inputs[1])
+    assert_same(desk.load("out/1/3.npy"), 16 * inputs[1])
+
+
+def test_every_worker_helps_and_a_lost_one_costs_no_item(nodes, tmp_path):
+    first = nodes.worker("first")
+    second = nodes.worker("second", first)
+    desk = Desk(first, tmp_path)
+    (desk / "rows.csv").write_text("span\n" + "".join(f"{i + 1}e-6\n" for i in range(400)))
+    words = ("mandelbrot", "--global", "1,1", "center=0,0", "iterations=500000")
+    # With the kernel built, the second worker is at work long before the first could finish alone.
+    desk.clpool("run", *words, "span=1", "image=zeros:1", "--on", "second")
+    batch = desk.spawn("map", *words, "--rows", "rows.csv", "--out", "image=out/{index}.npy", "--json")
+    journal = desk / "out/manifest.jsonl"
+    wait_until(lambda: batch.poll() is not None or journal.exists() and '"second"' in journal.read_text())
+    second.daemon.kill()
+    stdout, stderr = batch.communicate(timeout=PATIENCE)
+    assert batch.returncode == 0, stderr
+    assert {worker["name"] for worker in json.loads(stdout)["workers"]} == {"first", "second"}
+    assert [desk.load(f"out/{i}.npy").tolist() for i in range(400)] == 400 * [[[[0, 0, 0, 255]]]]

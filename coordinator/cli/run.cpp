@@ -85,6 +85,7 @@ void run_job(const RunLine& line) {
   const auto options = line.options();
   const auto settings = line.settings();
   if (!line.tolerance.empty() && !line.verify) fail(ErrorKind::usage, "--tolerance is for --verify");
+  if (line.dry_run && line.publish) fail(ErrorKind::usage, "--dry-run changes nothing, so it cannot --publish");
   const auto tolerance =
       line.tolerance.empty() ? std::nullopt : std::optional(parse_amount(line.tolerance, "--tolerance"));
   auto job = line.load();
@@ -92,7 +93,7 @@ void run_job(const RunLine& line) {
   require_distinct_outputs(job);
   if (line.verify && job.outputs.empty()) fail(ErrorKind::usage, "--verify compares outputs, and the job has none");
 
-  const auto pool = pool_for(job, options.on);
+  const auto pool = pool_for(job, options);
   auto station = open_station(pool, job, options);
   const auto bound = bind_job(job, station.signatures, [&](const std::filesystem::path& path, const Type* type) {
     return std::make_shared<const Input>(path, type, options.cast);

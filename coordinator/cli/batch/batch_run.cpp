@@ -286,7 +286,7 @@ class BatchRun {
 }  // namespace
 
 BatchResult run_batch(const Batch& batch, const JobOptions& options, const std::filesystem::path& manifest) {
-  const auto pool = pool_for(batch.job(), options.on);
+  const auto pool = pool_for(batch.job(), options);
   auto first = open_station(pool, batch.job(), options);
   // A mistake in the command line would fail every item, and put all their old outputs aside.
   check_names(batch.job_of(batch.items().front()), first.signatures);

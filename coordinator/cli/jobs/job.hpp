@@ -81,6 +81,7 @@ struct JobOptions {
   std::string on;
   DispatchOptions dispatch;
   bool cast = false;
+  bool publish = false;
 };
 
 /// Runs `work`, and puts `place` in front of any error's message.

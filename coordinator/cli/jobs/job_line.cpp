@@ -118,12 +118,13 @@ void JobLine::declare(Command& command) {
       .option("--timeout", timeout, "SECONDS", "The deadline of each dispatch; 600 by default")
       .option("--oob", oob, "fail|zero", "What an out-of-bounds access does; fail by default")
       .option("--float", floats, "native|strict", "strict gives the same bits on every device")
+      .flag("--publish", publish, "As an author, publish the job's kernel files first")
       .flag("--json", json, "Print a report on stdout");
   source_flags.declare(command);
 }
 
 JobOptions JobLine::options() const {
-  JobOptions result{.on = on, .cast = cast};
+  JobOptions result{.on = on, .cast = cast, .publish = publish};
   if (choice(oob, "--oob", "fail", "zero")) result.dispatch.out_of_bounds = OutOfBounds::zero;
   result.dispatch.strict_floats = choice(floats, "--float", "native", "strict");
   if (!timeout.empty()) {

@@ -31,6 +31,7 @@ struct JobLine {
   std::string oob;
   std::string floats;
   bool cast = false;
+  bool publish = false;
   bool json = false;
 
   void declare(Command& command);

@@ -14,15 +14,22 @@ std::vector<Source> sources_of(const Job& job) {
   return sources;
 }
 
-Pool pool_for(const Job& job, const std::string& on) {
+Pool pool_for(const Job& job, const JobOptions& options) {
+  const auto& on = options.on;
+  const auto sources = sources_of(job);
+  if (options.publish && sources.empty()) fail(ErrorKind::usage, "--publish needs a kernel's file, as in FILE.cl:NAME");
   if (on != "local" && !on.starts_with("local:")) {
     try {
-      return Pool::open();
+      auto pool = Pool::open();
+      for (const auto& source : sources) {
+        if (options.publish) pool.publish(source);
+      }
+      return pool;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::no_pool || !on.empty()) throw;
     }
   }
-  return Pool::local(sources_of(job));
+  return Pool::local(sources);
 }
 
 Needs needs_of(const Job& job, const JobOptions& options) {

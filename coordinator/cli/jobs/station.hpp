@@ -6,8 +6,9 @@
 
 namespace clpool::cli {
 
-/// The pool that `on` means: this node's, or a private one for "local" and on a node that has joined none.
-Pool pool_for(const Job& job, const std::string& on);
+/// The pool that `on` means: this node's, or a private one for "local" and on a node that has joined none. With
+/// --publish, its workers have the job's sources by the time that this returns.
+Pool pool_for(const Job& job, const JobOptions& options);
 Needs needs_of(const Job& job, const JobOptions& options);
 std::vector<Source> sources_of(const Job& job);
 

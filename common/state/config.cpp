@@ -63,7 +63,7 @@ struct Setting {
 
   double share() const {
     const auto number = value.value<double>();
-    return require(number > 0.0 && number <= 1.0 ? number : std::nullopt, "above 0 and at most 1");
+    return require(number > 0.0 && number <= 1.0 ? number : std::nullopt, "a number above 0 and at most 1");
   }
 
   std::string address() const {

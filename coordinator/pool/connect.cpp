@@ -12,6 +12,7 @@ constexpr std::chrono::seconds time_to_reach_worker{10};
 }  // namespace
 
 Session Pool::connect(const Device& device) const {
+  state_->peers.membership().refresh();
   const auto key = require_worker(*state_->peers.membership().roster(), device.node).key;
   const auto dial = [state = state_, key, name = device.node](wire::Hello hello) {
     auto calls = state->peers.daemons();

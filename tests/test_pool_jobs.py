@@ -128,7 +128,7 @@ def test_a_running_job_shows_in_status_and_ends_with_its_rights(nodes, change):
     assert "job of laptop: running" in big.clpool().stdout
     big.clpool(*change)
     assert "evicted" in job.communicate(timeout=120)[1] and job.returncode == 1
-    laptop.refused("run", "endless", "--global", 1, "flag=zeros:1", "--timeout", 600)
+    laptop.refused("run", "endless", "--global", 1, "flag=zeros:1")
 
 
 def test_the_private_daemon_has_no_address_and_ends_with_its_client(nodes):

@@ -42,7 +42,8 @@ std::string file_stamp(const std::filesystem::path& path) {
 }
 
 AtomicFile::AtomicFile(std::filesystem::path path, mode_t mode) : path_(std::move(path)) {
-  const auto folder = std::filesystem::absolute(path_).parent_path();
+  // Not made absolute: that may lead through another mount, and a file cannot be linked from one to the other.
+  const auto folder = path_.has_parent_path() ? path_.parent_path() : ".";
   temporary_ = folder / (".clpool-" + hex(random_bytes(8)));
   fd_ = Fd(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
   if (!fd_ && errno == EOPNOTSUPP) {

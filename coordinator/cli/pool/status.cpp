@@ -31,7 +31,7 @@ struct DeviceLoad {
     }
   }
 
-  std::vector<Job> jobs;
+  std::vector<clpool::Job> jobs;
   std::uint64_t memory = 0;
   int running = 0;
 };

@@ -2,14 +2,16 @@
 
 import os
 import pty
+import re
 import select
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from jobs import Desk, assert_same, assert_says, kernel
+from jobs import KERNELS, Desk, assert_same, assert_says, kernel
 from nodes import BUILD, PATIENCE
 
 X = np.arange(1000, dtype=np.float32)
@@ -180,3 +182,24 @@ def test_verify_agrees(desk):
     assert report["verified"]["device"] != report["workers"][0]["device"]
     assert report["verified"]["tolerance"] == 1e-4
     np.testing.assert_allclose(desk.load("out.npy"), 0.1 * x + y, atol=1e-6)
+
+
+@needs_oclgrind
+def test_verify_reports_the_first_difference(desk):
+    """Drivers round a sine differently. The kernel goes by name, and its source is found by digest."""
+    assert_says(desk.refused("rough_sine", 4096, "out", "--verify"), "needs their source")
+    shutil.copy(KERNELS, desk.folder)
+    sines = desk.run("rough_sine", 4096, "out", "--verify")
+    message = desk.refused("rough_sine", 4096, "out", "--verify", "--tolerance", 0)
+    index, second, first = re.search(r"first at out\[(\d+)\]: (\S+) here, and (\S+) on big", message).groups()
+    assert np.float32(first) == sines[int(index)] != np.float32(second)
+
+
+def test_verify_prefers_a_second_worker(nodes, tmp_path):
+    first = nodes.worker("first")
+    nodes.worker("second", first)
+    words = ("run", "saxpy", "--global", 1000, "--out", "out=out.npy", "--verify", "--on", "second:0")
+    report = Desk(first, tmp_path).report(*words, x=X, y=X, a=2)
+    assert "Oclgrind" not in report["verified"]["device"]
+    assert (report["verified"]["name"], report["verified"]["device_index"]) != ("second", 0)
+    assert report["verified"]["identical"]

@@ -56,8 +56,8 @@ void print_summary(const JobReport& report) {
     fmt::print(stderr, "The steps took {:.6f} s on the device.\n", std::chrono::duration<double>(*time).count());
   }
   if (const auto& verified = report.verified) {
-    fmt::print(stderr, "Verified on {}: {} the tolerance of {}.\n", device_text(verified->device),
-               verified->identical ? "identical, with no need for" : "equal within", verified->tolerance);
+    fmt::print(stderr, "Verified on {}, with a tolerance of {}: the results {}.\n", device_text(verified->device),
+               verified->tolerance, verified->identical ? "are identical" : "agree");
   }
   for (const auto& output : report.job->outputs) {
     fmt::print(stderr, "Saved {}: {}\n", printable(output.path.string()),

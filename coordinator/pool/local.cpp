@@ -64,9 +64,10 @@ Pool Pool::reference(const std::vector<Source>& sources) {
   wire::PrivateStart start;
   start.add_devices("Oclgrind");
   // ocl-icd reads the first variable, and Khronos's loader the second. Oclgrind's own limits are far below a GPU's.
-  return Pool(start_private_pool(sources, std::move(start),
-                                 {"OCL_ICD_VENDORS=" + driver, "OCL_ICD_FILENAMES=" + driver,
-                                  "OCLGRIND_GLOBAL_MEM_SIZE=4000000000", "OCLGRIND_LOCAL_MEM_SIZE=65536"}));
+  return Pool(start_private_pool(
+      sources, std::move(start),
+      {"OCL_ICD_VENDORS=" + driver, "OCL_ICD_FILENAMES=" + driver, "OCLGRIND_GLOBAL_MEM_SIZE=4000000000",
+       "OCLGRIND_LOCAL_MEM_SIZE=65536", "OCLGRIND_BUILD_OPTIONS=-w"}));
 }
 
 }  // namespace clpool

@@ -64,3 +64,5 @@ kernel void spin_if(global volatile int* flag) {
 }
 
 kernel void greet(int n) { printf("item %d \x1b[2J\n", n); }
+
+kernel void rough_sine(global float* out) { out[get_global_id(0)] = 2 + sin(get_global_id(0) * 0.37f); }

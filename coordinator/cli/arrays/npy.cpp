@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view npy_magic = "\x93NUMPY";
 constexpr std::uint64_t max_npy_header = 1U << 20U;
 constexpr std::size_t max_npy_axes = 64;
+constexpr std::size_t max_record_fields = 4096;
 constexpr int max_record_depth = 32;
 
 void require_header(bool holds, std::string_view otherwise) {
@@ -145,6 +146,7 @@ class NpyHeaderReader {
       record.size = product({record.size + product(field.form.shape, field.form.type.size)});
       // Padding has no name.
       if (!field.name.empty()) record.fields.push_back(std::move(field));
+      require_header(record.fields.size() <= max_record_fields, "a record has more than 4096 fields");
     });
     return record;
   }

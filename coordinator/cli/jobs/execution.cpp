@@ -89,7 +89,7 @@ class Execution {
       const auto text = printable_lines(report.printed);
       std::fputs((text.ends_with('\n') ? text : text + '\n').c_str(), stderr);
     }
-    if (report.error) at_place(plan_.place_of(report.error->command()), [&] { throw Error(*report.error); });
+    if (report.error) throw plan_.placed(*report.error);
     outcome_.warnings = report.warnings;
     if (report.timings.size() >= after_steps_) {
       outcome_.step_time = report.timings[after_steps_ - 1].end - report.timings[first_step_].start;

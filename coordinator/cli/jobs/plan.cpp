@@ -7,6 +7,25 @@ namespace {
 
 void need_content(Plan::Slot& slot) { slot.needs_content |= !slot.overwritten; }
 
+/// The library numbers a list's commands, which mean nothing to the author of a job.
+Error at_step(const std::string& place, const Error& error) {
+  std::string_view message = error.what();
+  while (message.starts_with("command ") && message.find(": ") != std::string_view::npos) {
+    message.remove_prefix(message.find(": ") + 2);
+  }
+  const Error bare(error.kind(), std::string(message));
+  return place.empty() ? bare : bare.within(place);
+}
+
+template <class Work>
+void in_step(const std::string& place, Work work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    throw at_step(place, error);
+  }
+}
+
 /// A fill takes a pattern of a power of two, up to 128 bytes. Any other element is written once, and then doubled.
 void add_fill(List& list, const RawBuffer& range, std::span<const std::byte> element) {
   constexpr std::size_t max_pattern = 128;
@@ -118,7 +137,7 @@ void Plan::add_steps(List& list) {
   const auto add = [&](const std::vector<Operation>& operations, List& to) {
     for (const auto& operation : operations) {
       if (&to == &list) places_[list.size()] = operation.place;
-      at_place(operation.place, [&] { operation.add(to); });
+      in_step(operation.place, [&] { operation.add(to); });
     }
   };
   for (const auto& [turns, repeat] : loops_) {
@@ -128,7 +147,7 @@ void Plan::add_steps(List& list) {
       auto& body = recording.begin();
       for (const auto& operations : turns) add(operations, body);
       const auto& place = places_[list.size()] = turns.front().front().place;
-      at_place(place, [&] {
+      in_step(place, [&] {
         recording.end();
         list.replay(recording, {}, times);
       });
@@ -139,9 +158,9 @@ void Plan::add_steps(List& list) {
   places_[list.size()] = "";
 }
 
-std::string Plan::place_of(std::optional<std::uint32_t> command) const {
-  const auto after = command ? places_.upper_bound(*command) : places_.begin();
-  return after == places_.begin() ? "" : std::prev(after)->second;
+Error Plan::placed(const Error& error) const {
+  const auto after = error.command() ? places_.upper_bound(*error.command()) : places_.begin();
+  return at_step(after == places_.begin() ? "" : std::prev(after)->second, error);
 }
 
 }  // namespace clpool::cli

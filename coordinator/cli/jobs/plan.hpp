@@ -33,8 +33,8 @@ class Plan {
 
   /// Adds every step, and throws for one that the device would refuse.
   void add_steps(List& list);
-  /// The place of the step that made that command of the list.
-  std::string place_of(std::optional<std::uint32_t> command) const;
+  /// The list's error, told of the step that made the command at fault.
+  Error placed(const Error& error) const;
 
  private:
   struct Operation {

@@ -8,6 +8,22 @@
 namespace clpool::cli {
 namespace {
 
+/// A worker never hands out a kernel's source, but the user may well have the file that its owner allowed.
+std::vector<Source> sources_at_hand(const Job& job, std::span<const Signature> kernels) {
+  auto sources = sources_of(job);
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(".", unreadable)) {
+    if (entry.path().extension() != ".cl" || !entry.is_regular_file(unreadable)) continue;
+    try {
+      auto source = Source::from_file(entry.path());
+      if (std::ranges::count(kernels, source.digest(), &Signature::digest) != 0) sources.push_back(std::move(source));
+    } catch (const Error&) {
+      // Then it is not the one.
+    }
+  }
+  return sources;
+}
+
 Station second_station(const Pool& pool, const Job& job, const BoundJob& bound, const Station& first,
                        const JobOptions& options) {
   auto needs = needs_of(job, options);
@@ -18,7 +34,13 @@ Station second_station(const Pool& pool, const Job& job, const BoundJob& bound, 
     if (Station second(pool.connect(device), job); second.has(first.signatures)) return second;
   }
   try {
-    Station reference(Pool::reference(sources_of(job)).connect(), job);
+    const auto sources = sources_at_hand(job, first.signatures);
+    auto pinned = job;
+    for (std::size_t i = 0; i < job.kernels.size(); ++i) {
+      const auto source = std::ranges::find(sources, first.signatures[i].digest, &Source::digest);
+      if (source != sources.end()) pinned.kernels[i].source = *source;
+    }
+    Station reference(Pool::reference(sources).connect(), pinned);
     if (reference.has(first.signatures)) return reference;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_allowed) throw error.within("--verify has no second device");

@@ -24,7 +24,9 @@ std::filesystem::path own_binary() {
   link_map* object = nullptr;
   ::dladdr1(reinterpret_cast<void*>(&own_binary), &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
   const bool in_library = object != nullptr && object->l_name[0] != '\0';
-  return std::filesystem::weakly_canonical(in_library ? object->l_name : "/proc/self/exe");
+  // Once an upgrade has replaced the program, the link leads nowhere, but still names its folder.
+  return in_library ? std::filesystem::weakly_canonical(object->l_name)
+                    : std::filesystem::read_symlink("/proc/self/exe");
 }
 
 std::vector<char*> c_strings(std::vector<std::string>& strings) {

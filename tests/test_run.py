@@ -75,6 +75,7 @@ def test_bad_arguments_are_refused_by_name(desk, changes, parts):
         "",
         "--global 1,2,3,4",
         "--global -1",
+        "--global 1,024",
         "--global 18446744073709551616",
         "--global 1 x",
         "--global 1 a=1 a=2",

@@ -289,7 +289,8 @@ BatchResult run_batch(const Batch& batch, const JobOptions& options, const std::
   const auto pool = pool_for(batch.job(), options);
   auto first = open_station(pool, batch.job(), options);
   // A mistake in the command line would fail every item, and put all their old outputs aside.
-  check_names(batch.job_of(batch.items().front()), first.signatures);
+  const auto& sample = batch.items().front();
+  at_place(sample.label, [&] { check_names(batch.job_of(sample), first.signatures); });
   std::filesystem::create_directories(std::filesystem::absolute(manifest).parent_path());
   return BatchRun(batch, options, pool, std::move(first), manifest).run();
 }

@@ -34,7 +34,8 @@ class Placeholders {
         continue;
       }
       const auto& value = value_of(name);
-      if (in_output && (value == ".." || value.find('/') != std::string::npos)) {
+      if (in_output &&
+          (value.empty() || value == ".." || value.find('/') != std::string::npos || value != printable(value))) {
         fail(ErrorKind::bad_input, "{{{}}} is \"{}\", which cannot be part of a file's name", name, printable(value));
       }
       text.replace(open, close - open + 1, value);

@@ -26,7 +26,8 @@ std::optional<Shape> parse_sizes(std::string_view text, char separator) {
   while (true) {
     skip_spaces();
     const auto [end, error] = std::from_chars(next, text.end(), sizes.emplace_back());
-    if (error != std::errc()) return {};
+    // 1,024 is one size with a separator of thousands, and no grid of 1 by 24.
+    if (error != std::errc() || (*next == '0' && end - next > 1)) return {};
     next = end;
     skip_spaces();
     if (next == text.end()) return sizes;

@@ -12,11 +12,20 @@
 #include <array>
 #include <cstdint>
 
+#include "common/kernel/footprint.hpp"
+
 namespace clpool {
 
 /// Build options that choose among the variants in one rewritten source.
 inline constexpr const char* option_proved = " -DCLPOOL_PROVED";  ///< Without any check: it never faults.
 inline constexpr const char* option_strict = " -DCLPOOL_STRICT -cl-fp32-correctly-rounded-divide-sqrt";
+
+/// Every window's offset is 0. With a proof as well, a GPU's compiler then sees the loops that the author wrote.
+inline constexpr const char* option_no_offsets = " -DCLPOOL_NO_OFFSETS";
+
+inline const char* option_for(Proof proof) {
+  return proof == Proof::all ? option_proved : proof == Proof::local_memory ? " -DCLPOOL_LOCAL_PROVED" : "";
+}
 
 struct LaunchHeader {
   std::array<std::uint64_t, 3> global_size;    ///< Of the whole grid.

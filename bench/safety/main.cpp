@@ -27,7 +27,7 @@ struct Case {
   wire::CompiledProgram compiled;
   GridShape grid;
   std::vector<Bytes> arguments;
-  bool proved = false;
+  Proof proof = Proof::none;
 };
 
 std::uint32_t read_sizes(std::istream& words, Size3& sizes) {
@@ -81,15 +81,16 @@ Case read_case(const std::filesystem::path& folder, const std::string& line) {
                        .length = job.arguments.emplace_back(buffer_from(word, parameter.type())).bytes.size()});
     }
   }
-  job.proved = proved_in_bounds(*kernel, job.grid, bound);
+  job.proof = prove_bounds(*kernel, job.grid, bound);
   return job;
 }
 
 /// Prints a row, and returns the cost in the variant that a worker would choose.
 double measure(const Case& job) {
   const BuiltProgram plain(job.compiled, job.request.source());
-  const BuiltProgram checked(job.compiled);
-  const BuiltProgram chosen(job.compiled, job.proved ? option_proved : "");
+  const std::string offsets = job.request.device().kind() == wire::Device::GPU ? option_no_offsets : "";
+  const BuiltProgram checked(job.compiled, offsets);
+  const BuiltProgram chosen(job.compiled, offsets + option_for(job.proof));
   const std::array programs{&plain, &chosen, &checked};
   std::array<double, 3> seconds{INFINITY, INFINITY, INFINITY};
   for (int round = 0; round < 2; ++round) {
@@ -99,8 +100,9 @@ double measure(const Case& job) {
       seconds[i] = std::min(seconds[i], result.seconds);
     }
   }
-  fmt::print("| {} | {:.3f} | {} | {:.2f} | {:.2f} |\n", job.kernel, seconds[0] * 1e3, job.proved ? "yes" : "no",
-             seconds[1] / seconds[0], seconds[2] / seconds[0]);
+  fmt::print("| {} | {:.3f} | {} | {:.2f} | {:.2f} |\n", job.kernel, seconds[0] * 1e3,
+             std::array{"no", "local memory", "yes"}.at(static_cast<std::size_t>(job.proof)), seconds[1] / seconds[0],
+             seconds[2] / seconds[0]);
   std::fflush(stdout);
   return seconds[1] / seconds[0];
 }

@@ -24,18 +24,25 @@ bool may_read_range(const ParameterFootprint& footprint, const BoundArgument& re
 
 }  // namespace
 
-bool proved_in_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments) {
+Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments) {
   footprint::Evaluator& evaluator = footprint::Evaluator::of_this_thread();
-  if (!evaluator.start(kernel.footprint(), grid, {{}, grid.size}, arguments)) return false;
+  if (!evaluator.start(kernel.footprint(), grid, {{}, grid.size}, arguments)) return Proof::none;
+  const auto is_local = [](const wire::Parameter& parameter) { return parameter.space() == wire::Parameter::LOCAL; };
+  Proof proof = Proof::all;
   while (const auto* access = evaluator.next_access()) {
     BoundArgument object{.length = access->array_size()};
+    bool in_buffer = false;
     if (access->has_parameter()) {
-      if (access->parameter() >= arguments.size()) return false;
+      if (access->parameter() >= std::min<std::size_t>(arguments.size(), kernel.parameters_size())) return Proof::none;
       object = arguments[access->parameter()];
+      in_buffer = !is_local(kernel.parameters(static_cast<int>(access->parameter())));
     }
-    if (!evaluator.in_bounds(*access, object.offset, object.length)) return false;
+    if ((in_buffer && proof != Proof::all) || evaluator.in_bounds(*access, object.offset, object.length)) continue;
+    if (!in_buffer || (kernel.local_memory() == 0 && std::ranges::none_of(kernel.parameters(), is_local)))
+      return Proof::none;
+    proof = Proof::local_memory;
   }
-  return true;
+  return proof;
 }
 
 std::vector<RangeEffect> range_effects(const wire::Kernel& kernel, const GridShape& grid,

@@ -32,8 +32,10 @@ struct RangeEffect {
   bool may_write = true;
 };
 
-/// True if no access of the dispatch can be out of bounds or misaligned, so that it may run without checks.
-bool proved_in_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments);
+/// Which accesses of a dispatch can be neither out of bounds nor misaligned, and so may run without checks.
+enum class Proof { none, local_memory, all };
+
+Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments);
 
 /// One for each parameter.
 std::vector<RangeEffect> range_effects(const wire::Kernel& kernel, const GridShape& grid,

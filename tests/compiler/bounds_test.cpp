@@ -110,6 +110,58 @@ TEST_CASE("a fault names an item's first bad access") {
   CHECK(fault(0, 0, 1, {}) == "line 4 reads x[0] of 0");
 }
 
+TEST_CASE("a loop that gathers gives zeros outside, in the form for a CPU and in that for a GPU") {
+  auto request = compile_request(R"(
+    kernel void k(global const int* picks, global const int* x, global int* out, int n) {
+      for (int i = 0; i < n; ++i) out[i] = x[picks[i]] + x[(long)picks[i]] + x[(uint)picks[i]] + (x == 0);
+    })");
+  request.mutable_device()->set_kind(GENERATE(wire::Device::CPU, wire::Device::GPU));
+  const BuiltProgram program(compile_program(request));
+  const Ints picks{1, 2, -1, INT_MIN, INT_MAX, 0};
+  const RunResult some = program.run("k", one_item, {picks, Ints{10, 20}, Ints(7), 7});
+  CHECK(some.arguments[2].as<int>() == Ints{60, 0, 0, 0, 0, 30, 30});
+  CHECK(fault_of(program, some) == "line 3 reads x[2] of 2");
+  const RunResult null = program.run("k", one_item, {picks, Ints{}, Ints(2), 2});
+  CHECK(null.arguments[2].as<int>() == Ints{1, 1});
+  CHECK(fault_of(program, null) == "line 3 reads x[1] of 0");
+}
+
+TEST_CASE("a proof of local memory alone keeps the other checks") {
+  const BuiltProgram program(compile_text(R"(
+    kernel void k(global int* x) { local int tile[4]; tile[get_local_id(0)] = 1; x[x[0]] = tile[0]; }
+    kernel void loose(global int* x) { local int tile[4]; tile[x[0]] = 1; }
+    kernel void kept(global int* x) { local int tile[4]; local int* p[1] = {tile}; p[0][9] = x[x[0]]; })"),
+                             option_for(Proof::local_memory));
+  const auto proof = [&](int kernel, std::uint64_t group) {
+    return prove_bounds(program.compiled().kernels(kernel), line_of(group, group),
+                        std::array{BoundArgument{.buffer = 1, .length = 4}});
+  };
+  CHECK(proof(0, 4) == Proof::local_memory);
+  CHECK(proof(0, 5) == Proof::none);
+  CHECK(proof(1, 4) == Proof::none);
+  CHECK(proof(2, 4) == Proof::none);
+  CHECK(fault_of(program, program.run("k", one_item, {Ints{3}})) == "line 2 writes x[3] of 1");
+}
+
+TEST_CASE("a counter that can overflow is not proved, even where its indices fit") {
+  const auto compiled = compile_text(R"(
+    kernel void k(global int* x, int first, int last, int step) {
+      for (int i = first; i <= last; ++i) x[i & 1] = 1;
+      int j = first;
+      while (j < last) { x[j & 1] = 1; j += step; }
+    })");
+  const auto proof = [&](int last, int step) {
+    const std::array<Bytes, 3> values{0, last, step};
+    const std::array<BoundArgument, 4> arguments{
+        {{.buffer = 1, .length = 8}, {values[0].bytes}, {values[1].bytes}, {values[2].bytes}}};
+    return prove_bounds(compiled.kernels(0), line_of(1, 1), arguments);
+  };
+  CHECK(proof(INT_MAX - 1, 1) == Proof::all);
+  CHECK(proof(1000, 77) == Proof::all);
+  CHECK(proof(INT_MAX, 1) == Proof::none);
+  CHECK(proof(INT_MAX - 1, 77) == Proof::none);
+}
+
 TEST_CASE("a vector that is partly outside or misaligned is outside") {
   const BuiltProgram program(compile_text(R"(
     typedef struct __attribute__((packed)) { char tag; int value; } Packed;

@@ -20,7 +20,7 @@ void require_results(const std::string& declarations, const std::vector<Expectat
   for (std::size_t i = 0; i < expectations.size(); ++i)
     text += fmt::format("{{ long r; {} out[{}] = r; }}\n", expectations[i].code, i);
   const auto compiled = compile_text(text + "}");
-  for (const char* variant : {"", option_proved}) {
+  for (const std::string& variant : {std::string(), std::string(option_proved) + option_no_offsets}) {
     const RunResult result = BuiltProgram(compiled, variant)
                                  .run("k", one_item, {std::vector<long>(expectations.size()), 0, 1, INT_MAX, NAN});
     CHECK(!result.fault);
@@ -66,6 +66,7 @@ TEST_CASE("what C leaves undefined has one result") {
        {"struct { char c; int i; } s; s.c = 1; r = ((int*)&s)[zero];", 1},
        {"union { char c; long l; } u = {2}; r = u.l;", 2},
        {"int3 v = (int3)(one); r = as_int4(v).w + ((int*)&v)[3];", 0},
+       {"int3 v = (int3)(one), w = v; v.hi = (int2)(2, 3); w.z = 4; r = v.odd.y + w.hi.y + w[one] + w.z;", 8},
        {"int* kept; { int gone = 4; kept = &gone; } int later[2] = {one, one}; r = *kept + later[one];", 5}});
 }
 
@@ -122,16 +123,18 @@ TEST_CASE("exactly the grid's items run, and helpers see the whole grid") {
 }
 
 TEST_CASE("local memory starts as zeros in every group") {
-  const auto compiled = compile_text(R"(
+  auto request = compile_request(R"(
     kernel void k(global int* seen, local uchar* given) {
       local uchar own[101];
-      local int single;
-      for (int i = get_local_id(0); i < 101; i += get_local_size(0)) atomic_or(seen, own[i] | given[i] | single);
+      local int single, wide[104];
+      for (int i = get_local_id(0); i < 101; i += get_local_size(0)) atomic_or(seen, own[i] | given[i] | wide[i + 3] | single);
       barrier(CLK_LOCAL_MEM_FENCE);
-      for (int i = get_local_id(0); i < 101; i += get_local_size(0)) own[i] = given[i] = single = 0x5a;
+      for (int i = get_local_id(0); i < 101; i += get_local_size(0)) own[i] = given[i] = wide[i + 3] = single = 0x5a;
       barrier(CLK_LOCAL_MEM_FENCE);
       atomic_max(seen + 1, own[100] + given[100]);
     })");
+  request.mutable_device()->set_kind(GENERATE(wire::Device::CPU, wire::Device::GPU));
+  const auto compiled = compile_program(request);
   for (const char* variant : {"", option_proved}) {
     const RunResult result =
         BuiltProgram(compiled, variant).run("k", line_of(4096, 8), {Ints(2), std::vector<char>(101)});

@@ -91,9 +91,12 @@ struct BuiltProgram::Handle {
 
 BuiltProgram::BuiltProgram(wire::CompiledProgram program, const std::string& variant)
     : compiled_(std::move(program)), handle_(new Handle{cl::Program(rig().context, compiled_.text())}) {
+  guarded_ = variant.find(option_no_offsets) == std::string::npos;
   const bool strict = variant.find(option_strict) != std::string::npos;
   try {
-    handle_->program.build((compiled_.options() + (strict ? "" : compiled_.relaxed_options()) + variant).c_str());
+    handle_->program.build((compiled_.options() + (strict ? "" : compiled_.relaxed_options()) + variant +
+                            (getenv("XO") ? getenv("XO") : " "))
+                               .c_str());
   } catch (const cl::BuildError& error) {
     fail(ErrorKind::build_failed, "{}\nin:\n{}", error.getBuildLog().at(0).second, compiled_.text());
   }
@@ -102,7 +105,8 @@ BuiltProgram::BuiltProgram(wire::CompiledProgram program, const std::string& var
 BuiltProgram::BuiltProgram(wire::CompiledProgram program, const wire::Source& original)
     : compiled_(std::move(program)),
       handle_(new Handle{cl::Program(rig().context, original.files(0).text())}),
-      rewritten_(false) {
+      rewritten_(false),
+      guarded_(false) {
   handle_->program.build(fmt::format("-w {}", fmt::join(original.options(), " ")).c_str());
 }
 
@@ -124,7 +128,7 @@ RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std:
     if (rounded[d] != grid.size[d]) header.ragged = 1;
   }
 
-  const std::string guard(rewritten_ ? 256 : 0, '\xa5');
+  const std::string guard(guarded_ ? 256 : 0, '\xa5');
   std::string launch = Bytes(std::vector{header}).bytes;
   std::vector<cl::Buffer> buffers(arguments.size());
   for (int index = 0; index < described->parameters_size(); ++index) {

@@ -49,7 +49,7 @@ struct RunResult {
 /// One variant of a compiled program, built by the driver.
 class BuiltProgram {
  public:
-  /// `variant` is nothing, `option_proved`, `option_strict` or both.
+  /// `variant` is any of the options in worker/launch_abi.hpp. `option_no_offsets` leaves no room for guard bytes.
   explicit BuiltProgram(wire::CompiledProgram program, const std::string& variant = "");
   /// The source of `program` as its author wrote it, for comparison. Nothing keeps that inside its buffers.
   BuiltProgram(wire::CompiledProgram program, const wire::Source& original);
@@ -65,6 +65,7 @@ class BuiltProgram {
   wire::CompiledProgram compiled_;
   std::unique_ptr<Handle> handle_;
   bool rewritten_ = true;
+  bool guarded_ = true;
 };
 
 }  // namespace clpool::test

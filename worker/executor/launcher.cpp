@@ -97,13 +97,17 @@ const wire::Kernel& Launcher::launch(const wire::Dispatch& dispatch, const Dispa
   if (grid.group == Size3{}) grid.group = choose_group(grid, description, device_);
   bind_arguments(dispatch, bound_);
 
-  const Variant variant{proved_in_bounds(description, grid, bound_), dispatch.strict_floats()};
+  // Offsets cost a CPU nothing, and another build would cost it seconds.
+  const bool no_offsets =
+      device_.kind() == wire::Device::GPU &&
+      std::ranges::all_of(bound_, [](const BoundArgument& argument) { return argument.offset == 0; });
+  const Variant variant{prove_bounds(description, grid, bound_), dispatch.strict_floats(), no_offsets};
   // A build takes long, and nothing could be retired meanwhile.
   if (!program->has(variant)) timeline_.drain();
   cl::Kernel& kernel = program->kernel(dispatch.kernel(), variant);
 
   cl_mem fault = nullptr;
-  if (!variant.proved && !description.unchecked()) {
+  if (variant.proof != Proof::all && !description.unchecked()) {
     const bool fails = dispatch.out_of_bounds() == wire::Dispatch::FAIL;
     fault = faults_.record_for({.program = program, .kernel = dispatch.kernel(), .fails = fails}, outcome).memory();
   }

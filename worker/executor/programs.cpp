@@ -17,9 +17,10 @@ BuiltProgram::BuiltProgram(cl::Context context, cl::Device device, const wire::L
       device_(std::move(device)),
       build_key_(load.build_key()),
       compiled_(load.program()) {
-  const Variant likely{.proved = std::ranges::all_of(compiled_.kernels(), [](const wire::Kernel& kernel) {
-                         return kernel.footprint().complete();
-                       })};
+  const bool provable = std::ranges::all_of(compiled_.kernels(),
+                                            [](const wire::Kernel& kernel) { return kernel.footprint().complete(); });
+  const Variant likely{.proof = provable ? Proof::all : Proof::none,
+                       .no_offsets = (device_.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU) != 0};
   for (int i = 0; i < compiled_.kernels_size(); ++i) {
     const cl::Kernel& built = kernel(static_cast<std::uint32_t>(i), likely);
     brief_.push_back(std::make_shared<bool>(false));
@@ -36,7 +37,7 @@ std::vector<cl::Kernel> BuiltProgram::build(Variant variant) const {
   const cl::Program program(context_, compiled_.text(), false, &status);
   check(status, "making a program");
   const std::string options = compiled_.options() + (variant.strict ? option_strict : compiled_.relaxed_options()) +
-                              (variant.proved ? option_proved : "");
+                              option_for(variant.proof) + (variant.no_offsets ? option_no_offsets : "");
   if (program.build(device_, options.c_str()) != CL_SUCCESS) {
     fail(ErrorKind::build_failed, "the device's driver could not build the kernel:\n{}",
          program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
@@ -52,9 +53,9 @@ std::vector<cl::Kernel> BuiltProgram::build(Variant variant) const {
 }
 
 cl::Kernel& BuiltProgram::kernel(std::uint32_t index, Variant variant) {
-  auto& kernels = variants_[index_of(variant)];
-  if (kernels.empty()) kernels = build(variant);
-  return kernels[index];
+  auto built = variants_.find(variant);
+  if (built == variants_.end()) built = variants_.emplace(variant, build(variant)).first;
+  return built->second[index];
 }
 
 wire::OpenedProgram Programs::load(const wire::LoadProgram& request) {

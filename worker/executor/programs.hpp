@@ -1,11 +1,12 @@
 #pragma once
 
-#include <array>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
 
+#include "common/kernel/footprint.hpp"
 #include "proto/executor.pb.h"
 #include "proto/session.pb.h"
 #include "worker/executor/opencl.hpp"
@@ -13,8 +14,11 @@
 namespace clpool {
 
 struct Variant {
-  bool proved = false;
+  Proof proof = Proof::none;
   bool strict = false;
+  bool no_offsets = false;
+
+  auto operator<=>(const Variant&) const = default;
 };
 
 /// A rewritten source, with those of its variants that the driver has built so far.
@@ -25,21 +29,20 @@ class BuiltProgram {
 
   const std::string& build_key() const { return build_key_; }
   const wire::CompiledProgram& compiled() const { return compiled_; }
-  bool has(Variant variant) const { return !variants_[index_of(variant)].empty(); }
+  bool has(Variant variant) const { return variants_.contains(variant); }
   /// Builds the variant if it must.
   cl::Kernel& kernel(std::uint32_t index, Variant variant);
   /// Whether the kernel's last run was brief.
   const std::shared_ptr<bool>& brief(std::uint32_t index) const { return brief_[index]; }
 
  private:
-  static std::size_t index_of(Variant variant) { return (variant.proved ? 1 : 0) + (variant.strict ? 2 : 0); }
   std::vector<cl::Kernel> build(Variant variant) const;
 
   cl::Context context_;
   cl::Device device_;
   std::string build_key_;
   wire::CompiledProgram compiled_;
-  std::array<std::vector<cl::Kernel>, 4> variants_;
+  std::map<Variant, std::vector<cl::Kernel>> variants_;
   std::vector<std::shared_ptr<bool>> brief_;
 };
 

@@ -1,6 +1,7 @@
 #include "worker/compiler/analysis/analyse.hpp"
 
 #include "worker/compiler/analysis/interpreter.hpp"
+#include "worker/compiler/frontend/syntax.hpp"
 
 namespace clpool {
 
@@ -31,6 +32,41 @@ std::vector<const clang::BinaryOperator*> index_arithmetic(const clang::ArraySub
     pending.insert(pending.end(), {operation->getLHS(), operation->getRHS()});
   }
   return operations;
+}
+
+std::vector<const clang::Expr*> counter_steps(const clang::Stmt& loop) {
+  using namespace clang;
+  const Stmt* last = nullptr;
+  const Expr* test = nullptr;
+  if (const auto* counted = dyn_cast<ForStmt>(&loop)) {
+    last = counted->getInc();
+    test = counted->getCond();
+  } else if (const auto* plain = dyn_cast<WhileStmt>(&loop); plain && isa<CompoundStmt>(plain->getBody())) {
+    last = cast<CompoundStmt>(plain->getBody())->body_back();
+    test = plain->getCond();
+  }
+  const auto* comparison = test ? dyn_cast<BinaryOperator>(test->IgnoreParens()) : nullptr;
+  const VarDecl* counter = comparison && comparison->isRelationalOp() ? variable_named(comparison->getLHS()) : nullptr;
+  if (!counter || !counter->getType()->isSpecificBuiltinType(BuiltinType::Int)) return {};
+
+  const auto names_counter = [&](const Stmt* node) {
+    return isa<Expr>(node) && variable_named(cast<Expr>(node)) == counter;
+  };
+  const auto is_indexed = [&](const Stmt* node) {
+    return isa<ArraySubscriptExpr>(node) &&
+           llvm::any_of(nodes_of(cast<ArraySubscriptExpr>(node)->getIdx()), names_counter);
+  };
+  if (llvm::none_of(nodes_of(&loop), is_indexed)) return {};
+  std::vector<const Expr*> steps;
+  for (const Stmt* node : nodes_of(last)) {
+    const auto* unit = dyn_cast<UnaryOperator>(node);
+    if (unit && unit->isIncrementDecrementOp() && names_counter(unit->getSubExpr())) steps.push_back(unit);
+    const auto* stride = dyn_cast<CompoundAssignOperator>(node);
+    if (stride && (stride->getOpcode() == BO_AddAssign || stride->getOpcode() == BO_SubAssign) &&
+        names_counter(stride->getLHS()) && stride->getComputationResultType()->isSpecificBuiltinType(BuiltinType::Int))
+      steps.push_back(stride);
+  }
+  return steps;
 }
 
 }  // namespace clpool

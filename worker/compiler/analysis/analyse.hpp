@@ -8,7 +8,9 @@ namespace clang {
 class ArraySubscriptExpr;
 class ASTContext;
 class BinaryOperator;
+class Expr;
 class FunctionDecl;
+class Stmt;
 }  // namespace clang
 
 namespace clpool {
@@ -18,5 +20,8 @@ void analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& funct
 
 /// The signed +, - and * that put an index together. In a dispatch that is proved in bounds, none overflows.
 std::vector<const clang::BinaryOperator*> index_arithmetic(const clang::ArraySubscriptExpr& subscript);
+
+/// The steps of a loop's signed counters that feed an index, such as `i += n`. Under a proof, none overflows either.
+std::vector<const clang::Expr*> counter_steps(const clang::Stmt& loop);
 
 }  // namespace clpool

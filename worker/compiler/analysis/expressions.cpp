@@ -124,6 +124,7 @@ Value Interpreter::unary(const UnaryOperator& operation) {
   if (!operation.isIncrementDecrementOp()) throw GaveUp{};
   const Place target = place(source);
   const Value before = load(target);
+  check_overflow(operation, operation.isIncrementOp() ? BO_Add : BO_Sub, before, one);
   Value after = arithmetic(operation.isIncrementOp() ? BO_Add : BO_Sub, before, one, type);
   if (type->isBooleanType()) after = unknown(type);
   store(target, after);
@@ -158,11 +159,14 @@ Value Interpreter::binary(const BinaryOperator& operation) {
     return {on_integers ? comparison(kind, a.term, b.term) : terms_.unknown_condition()};
   }
   if (right->getType()->isPointerType()) return type->isPointerType() ? arithmetic(kind, b, a, type) : unknown(type);
-  if (must_not_overflow_.contains(&operation)) {
-    const Term exact = terms_.binary(integer_operations.at(kind), a.term, b.term);
-    check_index(terms_.negation(terms_.fits(exact, *integer_type(type))), 1);
-  }
+  check_overflow(operation, kind, a, b);
   return arithmetic(kind, a, b, type);
+}
+
+void Interpreter::check_overflow(const Expr& operation, BinaryOperatorKind kind, const Value& a, const Value& b) {
+  if (!must_not_overflow_.contains(&operation)) return;
+  const Term exact = terms_.binary(integer_operations.at(kind), a.term, b.term);
+  check_index(terms_.negation(terms_.fits(exact, *integer_type(operation.getType()))), 1);
 }
 
 // A sum or product needs only its operands' low bits, so `id + (ulong)-1` need not pass through 2^64. A variable keeps
@@ -189,6 +193,7 @@ Value Interpreter::compound_assignment(const CompoundAssignOperator& assignment)
     value = arithmetic(kind, value, right, type);
   } else {
     value = converted(value, type, assignment.getComputationLHSType());
+    check_overflow(assignment, kind, value, right);
     value = converted(arithmetic(kind, value, right, result_type), result_type, type);
   }
   store(target, value);

@@ -123,6 +123,7 @@ class Interpreter {
   Value cast(const clang::CastExpr& cast);
   Value unary(const clang::UnaryOperator& operation);
   Value binary(const clang::BinaryOperator& operation);
+  void check_overflow(const clang::Expr& operation, clang::BinaryOperatorKind kind, const Value& a, const Value& b);
   Value compound_assignment(const clang::CompoundAssignOperator& assignment);
   Value operand(const clang::Expr* expression, const clang::BinaryOperator& operation);
   Value arithmetic(clang::BinaryOperatorKind kind, const Value& a, const Value& b, clang::QualType type);
@@ -156,7 +157,7 @@ class Interpreter {
   Trace& trace_;
   Budget budget_;
   std::map<const clang::FunctionDecl*, FunctionSurvey> surveys_;
-  std::set<const clang::BinaryOperator*> must_not_overflow_;
+  std::set<const clang::Expr*> must_not_overflow_;
   State state_;
   Frame frame_;
   unsigned depth_ = 0;

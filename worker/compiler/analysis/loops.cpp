@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "worker/compiler/analysis/analyse.hpp"
 #include "worker/compiler/analysis/induction.hpp"
 #include "worker/compiler/analysis/interpreter.hpp"
 
@@ -197,6 +198,9 @@ class Interpreter::Loop {
   std::vector<const VarDecl*> changing_;
 };
 
-void Interpreter::execute_loop(const Stmt& loop) { Loop(*this, loop).run(); }
+void Interpreter::execute_loop(const Stmt& loop) {
+  for (const Expr* step : counter_steps(loop)) must_not_overflow_.insert(step);
+  Loop(*this, loop).run();
+}
 
 }  // namespace clpool::analysis

@@ -31,14 +31,15 @@ std::string FunctionWriter::unsigned_name(QualType type) {
 }
 
 std::string FunctionWriter::index(const ArraySubscriptExpr& subscript) {
-  for (const BinaryOperator* step : index_arithmetic(subscript)) index_arithmetic_.insert(step);
+  for (const BinaryOperator* step : index_arithmetic(subscript)) proved_not_to_overflow_.insert(step);
   return value(subscript.getIdx());
 }
 
 // Where a proof rules out overflow, signed arithmetic lets the driver step a pointer through a loop.
-std::string FunctionWriter::wrapping_name(const BinaryOperator& expression) {
-  const std::string name = unsigned_name(expression.getType());
-  return index_arithmetic_.contains(&expression) && (name == "uint" || name == "ulong") ? "clp_index_" + name : name;
+std::string FunctionWriter::wrapping_name(QualType type, const Expr* operation) {
+  const std::string name = unsigned_name(type);
+  return proved_not_to_overflow_.contains(operation) && (name == "uint" || name == "ulong") ? "clp_index_" + name
+                                                                                            : name;
 }
 
 std::string FunctionWriter::operation(const BinaryOperator& expression) {
@@ -57,7 +58,7 @@ std::string FunctionWriter::chain(const BinaryOperator& expression) {
   const auto operand = [&](const Expr* part) {
     if (expression.isLogicalOp()) return truth(part);
     if (!can_overflow(expression.getOpcode(), expression.getType())) return value(part);
-    return fmt::format("({}){}", wrapping_name(expression), value(part));
+    return fmt::format("({}){}", wrapping_name(expression.getType(), &expression), value(part));
   };
   const BinaryOperator* earlier = earlier_link(expression);
   std::string text = earlier ? chain(*earlier) : operand(expression.getLHS());
@@ -66,10 +67,11 @@ std::string FunctionWriter::chain(const BinaryOperator& expression) {
 }
 
 std::string FunctionWriter::arithmetic(BinaryOperatorKind op, QualType type, const std::string& left,
-                                       const std::string& right) {
+                                       const std::string& right, const Expr* source) {
   const std::string sign = BinaryOperator::getOpcodeStr(op).str();
   if (!can_overflow(op, type)) return fmt::format("({} {} {})", left, sign, right);
-  return fmt::format("(({0})(({1}){2} {3} ({1}){4}))", types_.value(type), unsigned_name(type), left, sign, right);
+  return fmt::format("(({0})(({1}){2} {3} ({1}){4}))", types_.value(type), wrapping_name(type, source), left, sign,
+                     right);
 }
 
 // x / 0 is x and x % 0 is 0. What is divided by depends on the divisor alone, so that a loop can prepare it once.

@@ -142,7 +142,7 @@ std::string FunctionWriter::vector_transfer(const CallExpr& expression, StringRe
                                          element->isHalfType() ? "half" : types_.value(element), raw(at));
   const std::string transfer = write ? fmt::format("{}({}, {})", function, canonical(arguments[0]), target)
                                      : canonical(fmt::format("{}({})", function, target));
-  const std::string check = inside(at, width, aligned ? stride : types_.size(element), site(expression, write));
+  const std::string check = inside(at, space, width, aligned ? stride : types_.size(element), site(expression, write));
   return steps.then(guarded(check, transfer, expression.getType()));
 }
 
@@ -179,7 +179,7 @@ std::string FunctionWriter::group_copy(const CallExpr& expression) {
     return std::pair(
         fmt::format("{} {} = {};", types_.pointer(space), name, moved(name + "0", space, index, true, size)),
         Place{element, space, fmt::format("(*(__{} {}*){})", space_name(space), types_.stored(element), raw(name)),
-              inside(name, size, size, name + "_site")});
+              inside(name, space, size, size, name + "_site")});
   };
   const auto [find_source, source] = side("from", from);
   const auto [find_target, target] = side("to", to);

@@ -41,6 +41,7 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
 {locals}  clp_item state;
   clp_item* item = &state;
   state.grid = launch.grid;
+  state.spare = (__global char*)record;
   state.fault = state.fault_at_low = state.fault_at_high = 0;
 {piece}{clearing}  {body}(item{arguments});
   if (CLP_PROVED || state.fault == 0) return;
@@ -74,7 +75,7 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
     parameters_ += fmt::format("__{} {}*{} {}, ", space_name(space), local ? aligned_word(element) : "char",
                                parameter.getType().isRestrictQualified() ? " restrict" : "", name);
     if (local) clearing_ += fmt::format("  clp_clear(item, {}, {}.length);\n", start, window);
-    const std::string base = local ? start : fmt::format("{} + {}.offset", start, window);
+    const std::string base = local ? start : fmt::format("{} + CLP_OFFSET({})", start, window);
     if (!unit_.checked) {
       arguments_ += ", " + base;
       return;
@@ -85,7 +86,7 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
     // A range starts at an aligned element. Saying so lets the driver drop the alignment checks that cannot fail.
     const std::uint64_t alignment =
         element->isIncompleteType() ? 1 : unit_.context.getTypeAlignInChars(element).getQuantity();
-    const std::string skew = local ? "0" : fmt::format("(uint){}.offset & -{}u", window, alignment);
+    const std::string skew = local ? "0" : fmt::format("(uint)CLP_OFFSET({}) & -{}u", window, alignment);
     arguments_ += fmt::format(", {}_to({}, {}.length, {}, {})", types_.pointer(space), base, window, object.id, skew);
   }
 
@@ -99,11 +100,12 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
     const QualType type = variable.getType();
     if (address_space(unit_.context, type) != LangAS::opencl_local || !variable.isReferenced()) return;
     const std::size_t slot = unit_.local_slot(variable);
+    const bool wide = types_.size(type) % 16 == 0;
     locals_ += fmt::format("  __local {} shared{} __attribute__((aligned({})));\n", types_.stored(type), slot,
-                           std::max<std::uint64_t>(unit_.object_alignment(type, LangAS::opencl_local), 4));
+                           std::max<std::uint64_t>(unit_.object_alignment(type, LangAS::opencl_local), wide ? 16 : 4));
     clearing_ +=
-        fmt::format("  state.locals[{0}] = (__local char*)&shared{0};\n  clp_clear(item, state.locals[{0}], {1});\n",
-                    slot, types_.size(type));
+        fmt::format("  state.locals[{0}] = (__local char*)&shared{0};\n  clp_clear{2}(item, state.locals[{0}], {1});\n",
+                    slot, types_.size(type), wide ? "_by_16" : "");
   }
 
   void describe(const Object& object, const std::string& size) {

@@ -173,7 +173,7 @@ std::string FunctionWriter::assignment(const BinaryOperator& expression) {
       const std::string old = convert(load(to), type, compound->getComputationLHSType());
       if (!BinaryOperator::isShiftOp(op)) result = convert(result, source->getType(), common);
       result = op == BO_Div || op == BO_Rem ? division(op, common, old, result, *source)
-                                            : arithmetic(op, common, old, result);
+                                            : arithmetic(op, common, old, result, &expression);
       result = convert(result, common, type);
     }
     result = keep(types_.value(type), result, steps);
@@ -193,7 +193,7 @@ std::string FunctionWriter::increment(const UnaryOperator& expression) {
   } else {
     const QualType common = context_.isPromotableIntegerType(type) ? context_.IntTy : type;
     after = arithmetic(expression.isDecrementOp() ? BO_Sub : BO_Add, common, convert(before, type, common),
-                       convert("1", context_.IntTy, common));
+                       convert("1", context_.IntTy, common), &expression);
     after = convert(after, common, type);
   }
   after = keep(types_.value(type), after, steps);

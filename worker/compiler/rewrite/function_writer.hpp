@@ -47,19 +47,23 @@ class FunctionWriter {
     std::string lvalue;
     std::string inside;           ///< The check; empty if none is needed.
     std::vector<unsigned> lanes;  ///< Of the stored vector, if only some are meant.
+    bool padded = true;           ///< Whether a 3-vector here has a fourth lane.
   };
 
   // statements.cpp
-  std::string statement(const clang::Stmt* node);
+  std::string statement(const clang::Stmt* node, bool hinted = false);
   std::string block(const clang::Stmt* node);
   std::string if_statement(const clang::IfStmt& node);
-  std::string for_statement(const clang::ForStmt& node);
+  std::string for_statement(const clang::ForStmt& node, bool hinted);
   std::string case_label(const clang::CaseStmt& node);
   std::string assembly(const clang::GCCAsmStmt& node);
   std::string label(const clang::LabelDecl* declaration);
   std::string initialise(const clang::DeclStmt& node);
   void declare_variables();
-  std::string declare(QualType type, bool zeroed);
+  std::string declare(QualType type, bool zeroed, bool padded = true);
+  void find_padded_variables();
+  bool is_padded(const clang::VarDecl* variable) const;
+  std::string set_variable(const clang::VarDecl& variable, const std::string& text);
   void require_no_dangling_pointer();
 
   // expressions.cpp
@@ -86,14 +90,14 @@ class FunctionWriter {
   // arithmetic.cpp
   std::string operation(const clang::BinaryOperator& expression);
   std::string chain(const clang::BinaryOperator& expression);
-  std::string arithmetic(clang::BinaryOperatorKind op, QualType type, const std::string& left,
-                         const std::string& right);
+  std::string arithmetic(clang::BinaryOperatorKind op, QualType type, const std::string& left, const std::string& right,
+                         const Expr* source = nullptr);
   std::string division(clang::BinaryOperatorKind op, QualType type, const std::string& left, const std::string& right,
                        const Expr& divisor);
   std::string convert(const std::string& text, QualType from, QualType to);
   std::string saturate(const std::string& text, QualType from, std::string_view to, std::string_view rounding);
   std::string unsigned_name(QualType type);
-  std::string wrapping_name(const clang::BinaryOperator& expression);
+  std::string wrapping_name(QualType type, const Expr* operation);
   std::string index(const clang::ArraySubscriptExpr& subscript);
 
   // pointers.cpp
@@ -109,7 +113,8 @@ class FunctionWriter {
   std::string pointer_operation(const clang::BinaryOperator& expression);
   std::string numeric_address(const Expr* pointer);
   std::string raw(const std::string& pointer) const;
-  std::string inside(const std::string& pointer, std::uint64_t width, std::uint64_t alignment, const std::string& site);
+  std::string inside(const std::string& pointer, clang::LangAS space, std::uint64_t width, std::uint64_t alignment,
+                     const std::string& site);
   std::string site(const Expr& expression, bool write);
   clang::LangAS pointee_space(QualType pointer) const;
 
@@ -159,12 +164,14 @@ class FunctionWriter {
   WrittenFunction& written_;
 
   std::map<const clang::Decl*, std::string> names_;
-  std::set<const Expr*> index_arithmetic_;
+  std::set<const Expr*> proved_not_to_overflow_;
+  std::set<const clang::VarDecl*> padded_;
   std::string declarations_;
   int next_name_ = 0;
   std::uint64_t private_bytes_ = 0;
   const Expr* exposed_variable_ = nullptr;
   bool contracts_ = true;
+  bool gathering_ = false;
 };
 
 }  // namespace clpool

@@ -2,6 +2,7 @@
 
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/rewrite/function_writer.hpp"
+#include "worker/launch_abi.hpp"
 
 namespace clpool {
 
@@ -76,7 +77,11 @@ FunctionWriter::Place FunctionWriter::place(const Expr* expression, bool write, 
     whole.type = type;
     return whole;
   }
-  if (auto lvalue = direct(expression)) return {type, address_space(context_, type), *lvalue};
+  if (auto lvalue = direct(expression))
+    return {.type = type,
+            .space = address_space(context_, type),
+            .lvalue = *lvalue,
+            .padded = is_padded(variable_named(expression))};
   if (auto indexed = indexed_place(*expression, write, steps)) return *indexed;
   const auto* element = dyn_cast<ArraySubscriptExpr>(expression);
   const bool punned = is_in_union(expression) || (element && element->getBase()->getType()->isVectorType());
@@ -100,11 +105,18 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
   const char* kind = context_.getTypeSize(index_type) > 32            ? "LONG"
                      : index_type->isSignedIntegerOrEnumerationType() ? "INT"
                                                                       : "UINT";
-  return Place{type, space,
-               fmt::format("((__{} {}*){}.base)[{}]", space_name(space),
-                           types_.accessed(type, types_.alignment(type), punned), start, at),
-               fmt::format("CLP_HAS({}, CLP_AT_{}_INDEX, {}, {}, {})", start, kind, at, types_.size(type),
-                           site(expression, write))};
+  const std::string stored = types_.accessed(type, types_.alignment(type), punned);
+  const std::string bounds = fmt::format("{}, CLP_AT_{}_INDEX, {}, {}", start, kind, at, types_.size(type));
+  Place indexed{type, space, fmt::format("((__{} {}*){}.base)[{}]", space_name(space), stored, start, at),
+                fmt::format("CLP_HAS({}, {}, {})", space_name(space), bounds, site(expression, write))};
+  if (gathering_ && !write && space == LangAS::opencl_global && types_.size(type) <= sizeof(FaultRecord)) {
+    // Under CLP_GATHERS the load always happens, and the check chooses its result. Otherwise the check guards the load.
+    const std::string loaded = fmt::format("(CLP_GATHERS || {} ? CLP_STEERED({}, {}) : {})", indexed.inside, stored,
+                                           bounds, types_.to_stored(type, types_.zero(type)));
+    indexed.lvalue = keep(types_.stored(type), loaded, steps);
+    indexed.inside = fmt::format("(!CLP_GATHERS || {})", indexed.inside);
+  }
+  return indexed;
 }
 
 FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::string& pointer, QualType type,
@@ -116,7 +128,7 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
   const std::string kept = keep(types_.pointer(space), pointer, steps);
   const std::uint64_t width = types_.size(type);
   punned = punned || (space == LangAS::opencl_private && unit_.is_cast(space));
-  std::string check = inside(kept, width, alignment, site(at, write));
+  std::string check = inside(kept, space, width, alignment, site(at, write));
   if (of_pointer) check = fmt::format("({} & ({}.at % {} == 0))", check, kept, width);
   return {type, space,
           fmt::format("(*(__{} {}*){})", space_name(space), types_.accessed(type, alignment, punned), raw(kept)),
@@ -155,15 +167,15 @@ std::string FunctionWriter::read(const Expr* expression) {
 }
 
 std::string FunctionWriter::load(const Place& from) {
-  std::string text =
-      from.lanes.empty() ? TypeTable::from_stored(from.type, from.lvalue) : from.lvalue + lane_suffix(from.lanes);
+  std::string text = from.lvalue + lane_suffix(from.lanes);
+  if (from.lanes.empty() && from.padded) text = TypeTable::from_stored(from.type, text);
   if (from.space != LangAS::opencl_private) text = types_.canonical(from.type, text);
   return guarded(from.inside, text, from.type);
 }
 
 std::string FunctionWriter::store(const Place& to, const std::string& text) {
   std::string stored = to.space == LangAS::opencl_private ? text : types_.canonical(to.type, text);
-  if (to.lanes.empty()) stored = types_.to_stored(to.type, stored);
+  if (to.lanes.empty() && to.padded) stored = types_.to_stored(to.type, stored);
   return guarded(to.inside, fmt::format("(void)({}{} = {})", to.lvalue, lane_suffix(to.lanes), stored),
                  context_.VoidTy);
 }

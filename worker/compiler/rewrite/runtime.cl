@@ -27,6 +27,12 @@ typedef struct {
   ulong offset, length;
 } clp_window;
 
+#ifdef CLPOOL_NO_OFFSETS
+#define CLP_OFFSET(window) 0
+#else
+#define CLP_OFFSET(window) window.offset
+#endif
+
 typedef struct {
   uint claimed, site, object, is_write;
   ulong dispatch;
@@ -39,6 +45,7 @@ typedef struct {
   clp_header grid;
   uint fault;  // Of its first bad access, or 0: (site + 1) << 15 | object << 3 | write << 2 | what `fault_at` is.
   uint fault_at_low, fault_at_high;
+  __global char* spare;  // Memory that can always be read.
   __local char* locals[CLP_LOCALS];
 } clp_item;
 
@@ -144,15 +151,37 @@ CLP_INLINE bool clp_is_below(uint kind, ulong index, ulong count) {
   return index < count;
 }
 
-#ifdef CLPOOL_PROVED
-#define CLP_INSIDE(p, width, alignment, site) 1
-#define CLP_HAS(p, kind, index, scale, site) 1
+#define CLP_PROVED_global CLP_PROVED
+#define CLP_PROVED_constant CLP_PROVED
+#define CLP_PROVED_private CLP_PROVED
+#ifdef CLPOOL_LOCAL_PROVED
+#define CLP_PROVED_local 1
 #else
-#define CLP_INSIDE(p, width, alignment, site)                                                   \
-  clp_check(item, (p.at < clp_limit(p.size, width)) & (((uint)p.at + p.skew) % alignment == 0), \
-            site | p.object << 3, CLP_AT_BYTE, p.at)
-#define CLP_HAS(p, kind, index, scale, site) \
-  clp_check(item, clp_is_below(kind, index, p.size / scale), site | p.object << 3, kind, index)
+#define CLP_PROVED_local CLP_PROVED
+#endif
+
+#define CLP_INSIDE(space, p, width, alignment, site)                                             \
+  (CLP_PROVED_##space ||                                                                         \
+   clp_check(item, (p.at < clp_limit(p.size, width)) & (((uint)p.at + p.skew) % alignment == 0), \
+             site | p.object << 3, CLP_AT_BYTE, p.at))
+#define CLP_HAS(space, p, kind, index, scale, site) \
+  (CLP_PROVED_##space || clp_check(item, clp_is_below(kind, index, p.size / scale), site | p.object << 3, kind, index))
+
+// In a loop that gathers, a GPU does best if no load is conditional: it can then hoist and overlap them. A load that
+// fails its check is steered to the range's first element, or to spare memory, and its result is dropped.
+#if CLP_PROVED || CLP_CPU
+#define CLP_GATHERS 0
+#define CLP_UNROLL_GATHER
+#define CLP_STEERED(type, p, kind, index, scale) ((__global type*)p.base)[index]
+#else
+#define CLP_GATHERS 1
+#define CLP_UNROLL_GATHER _Pragma("unroll 4")
+#define CLP_STEERED(type, p, kind, index, scale) \
+  ((__global type*)(p.size < scale ? item->spare : p.base))[clp_steered(kind, index, p.size / scale)]
+CLP_INLINE ulong clp_steered(uint kind, ulong index, ulong count) {
+  const bool ok = clp_is_below(kind, index, count);
+  return kind == CLP_AT_LONG_INDEX ? (ok ? index : 0) : (ulong)(ok ? (uint)index : 0u);
+}
 #endif
 
 CLP_INLINE uint clp_faulted_object(clp_item* item) { return item->fault >> 3 & 4095; }
@@ -178,11 +207,24 @@ CLP_INLINE uint clp_first_share(clp_item* item) {
 }
 CLP_INLINE uint clp_next_share(void) { return CLP_CPU ? 1 : clp_group_items(); }
 
-typedef uint __attribute__((may_alias)) clp_word;
+// A single word gets no loop: PoCL 3.1 miscompiles what the optimiser makes of that.
+#define CLP_CLEAR(name, type)                                               \
+  CLP_INLINE void name(clp_item* item, __local char* bytes, uint size) {    \
+    typedef type __attribute__((may_alias)) word;                           \
+    const uint first = clp_first_share(item), count = size / sizeof(word);  \
+    if (count != 1)                                                         \
+      for (uint i = first; i < count; i += clp_next_share()) ((__local word*)bytes)[i] = 0; \
+    else if (first == 0)                                                    \
+      *(__local word*)bytes = 0;                                            \
+  }
+
+CLP_CLEAR(clp_clear_by_16, uint4)
+CLP_CLEAR(clp_clear_by_4, uint)
+CLP_CLEAR(clp_clear_by_1, uchar)
 
 CLP_INLINE void clp_clear(clp_item* item, __local char* bytes, uint size) {
-  for (uint i = clp_first_share(item); i < size / 4; i += clp_next_share()) ((__local clp_word*)bytes)[i] = 0;
-  for (uint i = clp_first_share(item); i < size % 4; i += clp_next_share()) bytes[size - 1 - i] = 0;
+  clp_clear_by_4(item, bytes, size);
+  clp_clear_by_1(item, bytes + (size & ~3), size & 3);
 }
 
 // More elements than any local memory has, so that a longer copy is sure to fault, and soon ends.

@@ -1,9 +1,11 @@
 // A function's frame, its variables and its statements.
 
 #include <clang/AST/Attr.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <algorithm>
 
+#include "worker/compiler/analysis/analyse.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/rewrite/function_writer.hpp"
 
@@ -37,6 +39,21 @@ std::string unroll_pragma(const ASTContext& context, const Attr& attribute) {
   return count > 0 ? fmt::format("\n#pragma unroll {}\n", count) : "\n#pragma unroll\n";
 }
 
+/// A short innermost loop that loads integers from a buffer, most likely as indices. It spends its time waiting.
+bool is_gather_loop(const ASTContext& context, const Stmt& loop) {
+  constexpr std::size_t most_nodes = 120;
+  const auto nodes = nodes_of(&loop);
+  bool loads_integer = false;
+  for (const Stmt* node : llvm::drop_begin(nodes)) {
+    if (isa<ForStmt, WhileStmt, DoStmt, CallExpr>(node)) return false;
+    if (const auto* element = dyn_cast<ArraySubscriptExpr>(node)) {
+      if (address_space(context, element->getType()) != LangAS::opencl_global) return false;
+      loads_integer = loads_integer || element->getType()->isIntegerType();
+    }
+  }
+  return loads_integer && nodes.size() <= most_nodes;
+}
+
 /// Whether a function that is given a `type` could leave a pointer to private memory in its caller's variables.
 bool can_carry_out(TypeTable& types, const ASTContext& context, QualType type) {
   type = context.getBaseElementType(type);
@@ -49,14 +66,15 @@ bool can_carry_out(TypeTable& types, const ASTContext& context, QualType type) {
 }  // namespace
 
 FunctionWriter::Text FunctionWriter::write() try {
+  find_padded_variables();
   std::string parameters = "clp_item* item";
   bool passes_pointers = types_.holds_pointer(function_.getReturnType());
   for (const ParmVarDecl* parameter : function_.parameters()) {
     const std::string argument = fmt::format("a{}", next_name_++);
     const QualType type = parameter->getType();
     parameters += fmt::format(", {} {}", types_.value(type), argument);
-    names_[parameter] = declare(type, false);
-    declarations_ += fmt::format("{} = {};\n", names_[parameter], types_.to_stored(type, argument));
+    names_[parameter] = declare(type, false, is_padded(parameter));
+    declarations_ += set_variable(*parameter, argument) + ";\n";
     passes_pointers = passes_pointers || types_.holds_pointer(type);
   }
   declare_variables();
@@ -85,19 +103,44 @@ void FunctionWriter::declare_variables() {
     const bool sees_itself = llvm::any_of(nodes_of(variable->getInit()), [&](const Stmt* node) {
       return isa<DeclRefExpr>(node) && clang::cast<DeclRefExpr>(node)->getDecl() == variable;
     });
-    names_[variable] = declare(type, jumps || sees_itself);
+    names_[variable] = declare(type, jumps || sees_itself, is_padded(variable));
   }
 }
 
-std::string FunctionWriter::declare(QualType type, bool zeroed) {
+// A 3-vector needs its fourth lane only if something can see that, and drivers optimise it better without.
+void FunctionWriter::find_padded_variables() {
+  for (const Stmt* node : nodes_of(function_.getBody())) {
+    if (const auto* unary = dyn_cast<UnaryOperator>(node); unary && unary->getOpcode() == UO_AddrOf)
+      padded_.insert(variable_named(unary->getSubExpr()));
+    if (const auto* element = dyn_cast<ArraySubscriptExpr>(node)) padded_.insert(variable_named(element->getBase()));
+    if (const auto* part = dyn_cast<ExtVectorElementExpr>(node)) {
+      SmallVector<unsigned> lanes;
+      part->getEncodedElementAccess(lanes);
+      if (llvm::is_contained(lanes, 3U)) padded_.insert(variable_named(part->getBase()));
+    }
+  }
+}
+
+bool FunctionWriter::is_padded(const VarDecl* variable) const {
+  return !variable || lane_count(variable->getType()) != 3 || variable->getType().isVolatileQualified() ||
+         address_space(context_, variable->getType()) != LangAS::opencl_private || padded_.contains(variable);
+}
+
+std::string FunctionWriter::set_variable(const VarDecl& variable, const std::string& text) {
+  return fmt::format("{} = {}", names_[&variable],
+                     is_padded(&variable) ? types_.to_stored(variable.getType(), text) : text);
+}
+
+std::string FunctionWriter::declare(QualType type, bool zeroed, bool padded) {
   private_bytes_ += types_.size(type);
   if (private_bytes_ > most_private_bytes)
     refuse(*function_.getBody(), fmt::format("this function has more than {} KiB of private variables; use a buffer",
                                              most_private_bytes >> 10));
   std::string name = fmt::format("v{}", next_name_++);
-  declarations_ += fmt::format("{} {} __attribute__((aligned({}))){};\n", types_.declared(type), name,
-                               unit_.object_alignment(type, LangAS::opencl_private),
-                               zeroed ? " = " + types_.to_stored(type, types_.zero(type)) : "");
+  declarations_ +=
+      fmt::format("{} {} __attribute__((aligned({}))){};\n", padded ? types_.declared(type) : types_.value(type), name,
+                  unit_.object_alignment(type, LangAS::opencl_private),
+                  zeroed ? " = " + (padded ? types_.to_stored(type, types_.zero(type)) : types_.zero(type)) : "");
   return name;
 }
 
@@ -116,16 +159,16 @@ std::string FunctionWriter::initialise(const DeclStmt& node) {
   for (const Decl* declaration : node.decls()) {
     const auto* variable = dyn_cast<VarDecl>(declaration);
     if (!variable || !names_.contains(variable)) continue;
-    const QualType type = variable->getType();
-    const std::string start = variable->hasInit() ? value(variable->getInit()) : types_.zero(type);
-    assignments.push_back(fmt::format("{} = {}", names_[variable], types_.to_stored(type, start)));
+    assignments.push_back(
+        set_variable(*variable, variable->hasInit() ? value(variable->getInit()) : types_.zero(variable->getType())));
   }
   return fmt::to_string(fmt::join(assignments, ", "));
 }
 
-std::string FunctionWriter::statement(const Stmt* node) {
+std::string FunctionWriter::statement(const Stmt* node, bool hinted) {
   if (!node) return ";\n";
   if (const auto* expression = dyn_cast<Expr>(node)) return value(expression) + ";\n";
+  for (const Expr* step : counter_steps(*node)) proved_not_to_overflow_.insert(step);
   switch (node->getStmtClass()) {
     case Stmt::NullStmtClass:
       return ";\n";
@@ -143,7 +186,7 @@ std::string FunctionWriter::statement(const Stmt* node) {
     case Stmt::IfStmtClass:
       return if_statement(*clang::cast<IfStmt>(node));
     case Stmt::ForStmtClass:
-      return for_statement(*clang::cast<ForStmt>(node));
+      return for_statement(*clang::cast<ForStmt>(node), hinted);
     case Stmt::WhileStmtClass: {
       const auto& loop = *clang::cast<WhileStmt>(node);
       const std::string condition = truth(loop.getCond());
@@ -179,7 +222,7 @@ std::string FunctionWriter::statement(const Stmt* node) {
       std::string pragma;
       for (const Attr* attribute : attributed.getAttrs())
         if (pragma.empty()) pragma = unroll_pragma(context_, *attribute);
-      return fmt::format("{{{}{}}}\n", pragma, statement(attributed.getSubStmt()));
+      return fmt::format("{{{}{}}}\n", pragma, statement(attributed.getSubStmt(), true));
     }
     case Stmt::GCCAsmStmtClass:
       return assembly(*clang::cast<GCCAsmStmt>(node));
@@ -199,8 +242,10 @@ std::string FunctionWriter::if_statement(const IfStmt& node) {
   return text;
 }
 
-std::string FunctionWriter::for_statement(const ForStmt& node) {
-  std::string text = "for (" + statement(node.getInit());
+std::string FunctionWriter::for_statement(const ForStmt& node, bool hinted) {
+  const llvm::SaveAndRestore gathering(gathering_, unit_.checked && is_gather_loop(context_, node));
+  std::string text = gathering_ && !hinted ? "CLP_UNROLL_GATHER for (" : "for (";
+  text += statement(node.getInit());
   text.back() = ' ';
   if (node.getCond()) text += truth(node.getCond());
   text += "; ";

@@ -32,4 +32,7 @@ add_custom_target(clpool_generated DEPENDS ${generated}/proto/range_rules.h)
 add_library(clpool_proto STATIC ${sources})
 add_dependencies(clpool_proto clpool_generated)
 target_include_directories(clpool_proto SYSTEM PUBLIC ${generated})
-target_link_libraries(clpool_proto PUBLIC protobuf::libprotobuf)
+# The shared protobuf aborts when a schema is registered twice, so a program that may load libclpool links its own.
+find_library(PROTOBUF_ARCHIVE libprotobuf.a REQUIRED)
+target_link_libraries(clpool_proto PUBLIC
+  $<IF:$<BOOL:$<TARGET_PROPERTY:CLPOOL_OWN_PROTOBUF>>,${PROTOBUF_ARCHIVE},protobuf::libprotobuf>)

@@ -43,3 +43,7 @@ add_dependencies(test_library clpoold clpool-compiler clpool-executor)
 add_executable(consumer_saxpy consumer/saxpy.cpp)
 set_target_properties(consumer_saxpy PROPERTIES EXCLUDE_FROM_ALL ON)
 target_link_libraries(consumer_saxpy PRIVATE clpool)
+
+# It needs a pool, so test_opencl_driver.py runs it.
+clpool_test_program(opencl OpenCL::OpenCL)
+add_dependencies(test_opencl clpool_icd)

@@ -4,11 +4,11 @@
 
 namespace clpool::cli {
 
-void add_commands(Command& root) {
+void add_commands(Command& root, std::span<char*> program) {
   // Jobs.
   add_run(root);
   add_map(root);
-  add_exec(root);
+  add_exec(root, program);
 
   // The pool.
   add_status_command(root);

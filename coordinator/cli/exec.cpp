@@ -44,13 +44,16 @@ void become_program(ExecRequest& request) {
 
 }  // namespace
 
-void add_exec(Command& root) {
+void add_exec(Command& root, std::span<char*> program) {
   const auto request = std::make_shared<ExecRequest>();
   root.add("exec", "Run an OpenCL program on the pool's devices")
       .flag("--publish", request->publish, "As an author, publish each program that it builds")
       .option("--on", request->on, "NODE[:DEVICE]", "Show only that node's devices; \"local\" is this machine")
       .repeated("PROGRAM", request->command, "WORD", "The program and its arguments, after --")
-      .action([request] { become_program(*request); });
+      .action([request, program] {
+        request->command.insert(request->command.end(), program.begin(), program.end());
+        become_program(*request);
+      });
 }
 
 }  // namespace clpool::cli

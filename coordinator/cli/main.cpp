@@ -56,12 +56,16 @@ int main(int argc, char** argv) {
   try {
     app.set_version_flag("--version", "clpool " CLPOOL_VERSION);
     app.require_subcommand(0, 1);
+    // CLI11 would take a program's word such as "[a,b]" for a list.
+    const bool runs_program = argc > 1 && std::string_view(argv[1]) == "exec";
+    char** const end = argv + argc;
+    char** const dashes = runs_program ? std::find(argv, end, std::string_view("--")) : end;
     clpool::cli::Command root(app);
-    clpool::cli::add_commands(root);
+    clpool::cli::add_commands(root, {dashes + (dashes != end ? 1 : 0), end});
     if (argc == 1) {
       app.parse("status");
     } else {
-      app.parse(argc, argv);
+      app.parse(static_cast<int>(dashes - argv), argv);
     }
     return 0;
   } catch (const CLI::Success& done) {

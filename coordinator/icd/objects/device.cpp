@@ -8,6 +8,8 @@
 namespace clpool::icd {
 namespace {
 
+constexpr std::size_t max_printed_bytes = 4U << 20U;
+
 /// Those that need nothing from the driver's interface, and that the kernel compiler can check.
 constexpr auto language_extensions = std::to_array<std::string_view>(
     {"cl_khr_byte_addressable_store", "cl_khr_fp16", "cl_khr_fp64", "cl_khr_global_int32_base_atomics",
@@ -146,6 +148,14 @@ Info device_info(cl_device_id handle, cl_device_info query) {
       return info<cl_ulong>(description.memory_limit);
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
       return info<cl_ulong>(device.largest_buffer());
+    case CL_DEVICE_MAX_PARAMETER_SIZE: {
+      // Hidden arguments give the grid, and twice a pointer's size again for its bounds.
+      constexpr std::size_t for_grid = 160;
+      constexpr std::size_t promised = 1024;
+      return info<std::size_t>((std::max(device.property<std::size_t>(query), 3 * promised + for_grid) - for_grid) / 3);
+    }
+    case CL_DEVICE_PRINTF_BUFFER_SIZE:
+      return info<std::size_t>(std::min(device.property<std::size_t>(query), max_printed_bytes));
     case CL_DEVICE_HALF_FP_CONFIG:
     case CL_DEVICE_DOUBLE_FP_CONFIG:
       return info<cl_bitfield>(device.property<cl_bitfield>(query));

@@ -104,7 +104,9 @@ Source join_units(std::span<const Unit> units) {
   std::string text;
   std::vector<std::string> options;
   for (const Unit& unit : units) {
-    for (const auto& [name, header] : unit.headers) headers.add(name, header);
+    // A header needs no guard to be included once by each of several units.
+    const std::string guard = units.size() > 1 ? "#pragma once\n#line 1\n" : "";
+    for (const auto& [name, header] : unit.headers) headers.add(name, guard + header);
     if (units.size() == 1) options = unit.options;
     text += units.size() == 1 ? unit.text : enclosed_text(unit, options);
   }

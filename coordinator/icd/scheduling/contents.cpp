@@ -17,10 +17,14 @@ Contents::Contents(std::size_t size, std::size_t devices, std::shared_ptr<std::b
 
 const RawBuffer& Contents::on(Stream& stream) {
   RawBuffer& buffer = copies_[stream.place].buffer;
-  try {
-    if (!buffer) buffer = stream.link->session.raw_buffer(size_);
-  } catch (const Error&) {
-    throw Status{CL_MEM_OBJECT_ALLOCATION_FAILURE};
+  for (bool last_try = false; !buffer; last_try = true) {
+    try {
+      buffer = stream.link->session.raw_buffer(size_);
+    } catch (const Error&) {
+      require(!last_try, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+      // Released buffers count until their commands have run, and the program may be far ahead of the device.
+      stream.drain();
+    }
   }
   return buffer;
 }
@@ -40,13 +44,15 @@ bool Contents::bring_to(Stream& stream) {
     on_host_ = host_memory(size_);
     std::memcpy(on_host_.get(), std::exchange(program_memory_, nullptr), size_);
   }
+  cl_int loss = CL_SUCCESS;
   for (const Copy& other : copies_) {
     if (on_host_ || other.current_on == nullptr) continue;
-    if (other.current_on->failure() != CL_SUCCESS) {
-      stream.fail(other.current_on->failure());
-      return false;
-    }
-    fetch(*other.current_on);
+    loss = other.current_on->failure();
+    if (loss == CL_SUCCESS) fetch(*other.current_on);
+  }
+  if (loss != CL_SUCCESS) {
+    stream.fail(loss);
+    return false;
   }
   if (fetch_ && fetch_->status != CL_COMPLETE) {
     if (fetch_->ended()) stream.fail(fetch_->status);

@@ -16,7 +16,7 @@ class Contents {
   /// `program_memory` is read at the first use. Without it or `initial`, the bytes start as zeros.
   Contents(std::size_t size, std::size_t devices, std::shared_ptr<std::byte> initial, const void* program_memory);
 
-  /// The device's copy, current or not.
+  /// The device's copy, current or not. It may wait for room.
   const RawBuffer& on(Stream& stream);
   /// True if the copy is current for the stream's next command. Otherwise the bytes are on their way, and the driver's
   /// thread will look again when they arrive, or they are lost and the stream has failed.

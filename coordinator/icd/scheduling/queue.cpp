@@ -48,8 +48,7 @@ bool CommandQueue::admit(const Command& command) {
   return ready && bring_in(command.uses);
 }
 
-void CommandQueue::note_issued(cl_command_type type, std::span<const Use> uses, const Kernel* kernel,
-                               EventObject* event) {
+void CommandQueue::note_issued(std::span<const Use> uses, const Kernel* kernel, EventObject* event) {
   if (last_batch_ != stream.open()) last_batch_ = stream.open();
   Batch& batch = *last_batch_;
   const std::uint32_t index = stream.list().size() - 1;
@@ -58,7 +57,7 @@ void CommandQueue::note_issued(cl_command_type type, std::span<const Use> uses, 
     batch.launches.push_back({index, *kernel});
   for (const Use& use : uses) {
     if (use.kind != Use::reads) use.memory->contents->written_by(stream);
-    if (type == CL_COMMAND_MAP_BUFFER || type == CL_COMMAND_UNMAP_MEM_OBJECT) batch.kept.push_back(use.memory);
+    batch.kept.push_back(use.memory);
   }
   if (event == nullptr) return;
   event->batch = last_batch_;
@@ -67,7 +66,7 @@ void CommandQueue::note_issued(cl_command_type type, std::span<const Use> uses, 
 
 void CommandQueue::conclude(const Command& command, cl_ulong queued) {
   const auto event = command.events.made != nullptr ? new_event(command.type, queued) : nullptr;
-  note_issued(command.type, command.uses, command.kernel, event.get());
+  note_issued(command.uses, command.kernel, event.get());
   if (command.blocking) {
     const auto self = shared_from_this();
     const auto batch = last_batch_;
@@ -121,7 +120,7 @@ bool CommandQueue::try_issue(Held& held) {
         bring_in(held.uses)) {
       stream.open();
       held.record(stream.list());
-      note_issued(event.type, held.uses, held.kernel ? &*held.kernel : nullptr, &event);
+      note_issued(held.uses, held.kernel ? &*held.kernel : nullptr, &event);
       return true;
     }
   } catch (...) {

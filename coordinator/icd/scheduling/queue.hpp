@@ -79,7 +79,7 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
 
   /// Checks the wait list. True if the command can be issued now.
   bool admit(const Command& command);
-  void note_issued(cl_command_type type, std::span<const Use> uses, const Kernel* kernel, EventObject* event);
+  void note_issued(std::span<const Use> uses, const Kernel* kernel, EventObject* event);
   void conclude(const Command& command, cl_ulong queued);
 
   void hold(const Command& command, std::function<void(List&)> record);

@@ -67,6 +67,11 @@ void Stream::wait(const std::shared_ptr<Batch>& batch) {
   while (!batch->ended()) end_oldest();
 }
 
+void Stream::drain() {
+  submit();
+  if (!submitted_.empty()) wait(std::shared_ptr(submitted_.back()));
+}
+
 void Stream::poll(const Batch& batch) {
   if (&batch == open_.get()) submit();
   if (!batch.ended()) end_ready();

@@ -21,7 +21,7 @@ struct Batch {
 
   cl_int status = CL_QUEUED;  ///< As an event's.
   std::optional<Future> future;
-  std::vector<std::shared_ptr<const void>> kept;  ///< Host memory that its commands use.
+  std::vector<std::shared_ptr<const void>> kept;  ///< The buffers and host memory that its commands use.
   std::vector<Launch> launches;                   ///< One for each change of kernel.
   bool watched = false;
   bool timed = false;
@@ -44,6 +44,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   /// Counts bytes moved or items run, and submits once the batch is worth starting on.
   void add_weight(std::uint64_t weight);
   void submit();
+
+  void drain();
 
   /// These submit the batch if it is still open.
   void wait(const std::shared_ptr<Batch>& batch);

@@ -1,0 +1,195 @@
+"""The OpenCL driver and `clpool exec`, with unchanged programs and real workers."""
+
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from nodes import BUILD, PATIENCE, ROOT, Nodes
+
+DRIVER = BUILD / "lib" / "libclpool-icd.so"
+PYOPENCL = importlib.util.find_spec("pyopencl")
+PYOPENCL_TESTS = Path("/usr/share/doc/python-pyopencl-doc/examples")
+needs_pyopencl = pytest.mark.skipif(not PYOPENCL, reason="PyOpenCL is not installed")
+
+PRELUDE = """
+import numpy as np, pyopencl as cl
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue = cl.CommandQueue(context)
+"""
+
+
+def installed(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def own_cache(node, name="cache"):
+    """An environment in which PyOpenCL keeps its binaries in the node's folder."""
+    return {**node.environment, "XDG_CACHE_HOME": str(node.folder / name)}
+
+
+def python(node, script, *flags, **options):
+    return node.clpool("exec", *flags, "--", sys.executable, "-c", script, **{"env": own_cache(node), **options})
+
+
+@pytest.fixture(scope="module")
+def author(tmp_path_factory):
+    """An author in a pool of two workers that take authors' kernels."""
+    with Nodes(tmp_path_factory.mktemp("driver")) as nodes:
+        big = nodes("big").init().start()
+        for worker in (big, nodes("small").join(big, "worker").start()):
+            worker.clpool("allow", "--from-authors")
+        yield nodes("laptop").join(big, "author")
+
+
+def test_the_api(author):
+    author.clpool("exec", "--publish", "--", BUILD / "tests" / "opencl")
+
+
+def test_clinfo_gets_every_answer_and_the_true_limits(author):
+    def answers(text, query):
+        return set(re.findall(rf"{query} +(.+)", text))
+
+    elsewhere = {**author.environment, "OCL_ICD_FILENAMES": "libpocl.so.2"}
+    pool = author.clpool("exec", "--publish", "--", installed("clinfo"), "--raw", env=elsewhere).stdout
+    own = subprocess.run(["clinfo", "--raw"], capture_output=True, text=True, check=True).stdout
+    assert answers(pool, "CL_PLATFORM_NAME") == {"clpool"}
+    assert not re.search(r": error -?\d+|size mismatch", pool)
+    for query in ["CL_DEVICE_NAME", "CL_DEVICE_LOCAL_MEM_SIZE", "CL_DEVICE_MAX_WORK_ITEM_SIZES"]:
+        assert answers(pool, query) and answers(pool, query) <= answers(own, query)
+    one = author.clpool("exec", "--publish", "--on", "small", "--", "clinfo", "--raw").stdout
+    assert {version.split()[-1] for version in answers(one, "CL_DEVICE_VERSION")} == {"small"}
+
+
+def test_clblast(author):
+    report = author.clpool("exec", "--publish", "--on", "big", "--", installed("clblast_test_xaxpy"), "-q").stdout
+    assert re.search(r"[1-9]\d* test\(s\) passed", report)
+    assert set(re.findall(r"(\d+) test\(s\) failed", report)) == {"0"}
+
+
+@needs_pyopencl
+def test_pyopencl_own_tests(author):
+    if not (PYOPENCL_TESTS / "test_wrapper.py").exists():
+        pytest.skip("PyOpenCL's tests are not installed")
+    environment = {**own_cache(author), "PYOPENCL_TEST": "clpool:0", "PYTHONDONTWRITEBYTECODE": "1"}
+    files = [PYOPENCL_TESTS / name for name in ("test_wrapper.py", "test_enqueue_copy.py")]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
+    report = author.clpool("exec", "--publish", "--on", "big", "--", *command, env=environment).stdout
+    assert int(re.search(r"(\d+) passed", report)[1]) >= 30
+
+
+@needs_pyopencl
+def test_the_documented_example(author):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "opencl-driver.md").read_text(), re.S)[1]
+    check = "\nnp.testing.assert_allclose(result, 2 * np.sin(x) + 1, atol=1e-5)"
+    assert "clpool" in python(author, example + check, "--publish", "--on", "big").stdout
+
+
+@needs_pyopencl
+def test_printf_and_reports_reach_the_terminal(author):
+    script = """
+program = cl.Program(context, 'kernel void k(global int* p) { printf("got %d\\\\n", p[9]); }').build()
+for _ in range(2):
+    program.k(queue, (1,), None, cl.Buffer(context, 0, 4)).wait()
+"""
+    result = python(author, PRELUDE + script, "--publish")
+    assert result.stdout == "got 0\n" * 2
+    assert result.stderr.count('k read "p" out of bounds') == 1
+
+
+@needs_pyopencl
+def test_a_script_is_refused_allowed_once_and_runs_from_another_install(nodes):
+    worker = nodes("big").init().start()
+    user = nodes("laptop").join(worker)
+    source = "#include <pyopencl-complex.h>\nkernel void k(global float* p) { *p = cfloat_abs(cfloat_new(3, 4)); }"
+    script = f"""{PRELUDE}
+out = np.zeros(1, np.float32)
+buffer = cl.Buffer(context, 0, 4)
+cl.Program(context, {source!r}).build().k(queue, (1,), None, buffer)
+cl.enqueue_copy(queue, out, buffer)
+print(round(out[0]), cl.__file__)
+"""
+    refusal = python(user, script, "--publish", status=1).stderr
+    assert "could not be published" in refusal
+    (command,) = set(re.findall(r"^ +clpool (allow .*)", refusal, re.M))
+    words = shlex.split(command)
+    assert Path(words[1]).read_text() == source
+    worker.clpool(*words)
+
+    packages = user.folder / "packages"
+    shutil.copytree(Path(PYOPENCL.origin).parent, packages / "pyopencl")
+    environment = {**own_cache(user, "empty"), "PYTHONPATH": str(packages)}
+    # The second run starts from PyOpenCL's cached binary.
+    for _ in range(2):
+        assert python(user, script, env=environment).stdout.startswith(f"5 {packages}")
+    worker.clpool("disallow", "k")
+    assert "not allowed" in python(user, script, env=environment, status=1).stderr
+
+
+@needs_pyopencl
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_worker_gives_errors(nodes, blow):
+    worker = nodes("big").init().start()
+    script = f"""{PRELUDE}
+import os
+host = np.ones(4, np.int32)
+buffer = cl.Buffer(context, 0, 16)
+cl.enqueue_copy(queue, buffer, host)
+os.kill({worker.daemon.pid}, {int(blow)})
+marker = cl.enqueue_marker(queue)
+read, map_it = lambda: cl.enqueue_copy(queue, host, buffer), lambda: cl.enqueue_map_buffer(queue, buffer, 1, 0, 4, "i4")
+for call in (read, map_it, marker.wait, queue.finish):
+    try:
+        call()
+    except cl.Error as error:
+        print(error.code)
+"""
+    result = python(nodes("laptop").join(worker), script)
+    assert result.stdout.split() == ["-5", "-5", "-14", "-5"]
+    assert "the session on big has ended" in result.stderr
+
+
+def test_no_pool_or_no_worker_means_no_devices(nodes):
+    def reason(node):
+        result = node.clpool("exec", "--", installed("clinfo"), "-l")
+        assert result.stdout.strip() == "Platform #0: clpool"
+        return result.stderr
+
+    assert "clpool join" in reason(nodes("alone"))
+    worker = nodes("big").init().start()
+    worker.daemon.send_signal(signal.SIGSTOP)
+    assert "no worker can be reached" in reason(worker)
+
+
+@needs_pyopencl
+def test_a_node_in_no_pool_can_use_its_own_device(nodes):
+    script = "import pyopencl.array\nprint(cl.array.arange(queue, 4, dtype=np.int32).get())"
+    assert python(nodes("alone"), PRELUDE + script, "--on", "local").stdout == "[0 1 2 3]\n"
+
+
+def test_a_registered_driver_disturbs_nobody_and_is_never_served(nodes, tmp_path):
+    vendors = shutil.copytree(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"), tmp_path / "vendors")
+    (vendors / "clpool.icd").write_text(f"{DRIVER}\n")
+    big, second = nodes("big"), nodes("second")
+    second.environment["OCL_ICD_VENDORS"] = str(vendors)
+    listing = subprocess.run(
+        [installed("clinfo"), "-l"], env=second.environment, capture_output=True, text=True, timeout=PATIENCE
+    )
+    assert "clpool" in listing.stdout and "Device #0" in listing.stdout and not listing.stderr
+    second.join(big.init().start(), "worker,user").start()
+    status = big.status()
+    assert [each["name"] for each in status["second"]["devices"]] == [each["name"] for each in status["big"]["devices"]]
+
+
+def test_exec_passes_on_words_and_status(nodes):
+    node = nodes("alone")
+    shell = ["sh", "-c", 'echo "$@"; exit 7', "sh"]
+    assert node.clpool("exec", "--", *shell, "--on", "[a,b]", "", "--", status=7).stdout == "--on [a,b]  --\n"
+    assert "no-such-program" in node.refused("exec", "--", "no-such-program")
+    node.clpool("exec", status=2)

@@ -155,6 +155,33 @@ for call in (read, map_it, marker.wait, queue.finish):
     assert "the session on big has ended" in result.stderr
 
 
+@needs_pyopencl
+def test_released_buffers_make_room_and_a_new_context_reconnects(nodes):
+    worker = nodes("big").init().configure("[limits]\nmemory_share = 0.002\n").start()
+    script = f"""{PRELUDE}
+size = queue.device.global_mem_size // 12 * 4
+host = np.zeros(1, np.int32)
+for value in range(20):
+    buffer = cl.Buffer(context, 0, size)
+    cl.enqueue_fill_buffer(queue, buffer, np.int32(value), 0, 4)
+cl.enqueue_copy(queue, host, buffer)
+print(host[0], flush=True)
+input()
+try:
+    cl.enqueue_copy(queue, host, buffer)
+except cl.Error as error:
+    print(error.code)
+{PRELUDE}
+cl.enqueue_copy(queue, host, cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.int32([7])))
+print(host[0])
+"""
+    program = nodes("laptop").join(worker).spawn("exec", "--", sys.executable, "-c", script)
+    assert program.stdout.readline() == "19\n"
+    worker.stop()
+    worker.start(worker.address)
+    assert program.communicate("\n", timeout=PATIENCE)[0].split() == ["-5", "7"]
+
+
 def test_no_pool_or_no_worker_means_no_devices(nodes):
     def reason(node):
         result = node.clpool("exec", "--", installed("clinfo"), "-l")

@@ -3,7 +3,7 @@ find_package(OpenCL REQUIRED)
 # The driver sees libclpool as any other program does. The loader opens it, so it links no OpenCL library.
 clpool_sources(sources .)
 add_library(clpool_icd MODULE ${sources})
-set_target_properties(clpool_icd PROPERTIES OUTPUT_NAME clpool-icd INSTALL_RPATH $ORIGIN CXX_VISIBILITY_PRESET hidden)
+set_target_properties(clpool_icd PROPERTIES OUTPUT_NAME clpool-icd INSTALL_RPATH $ORIGIN)
 clpool_expose(clpool_icd coordinator/icd)
 target_include_directories(clpool_icd SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
 target_compile_definitions(clpool_icd PRIVATE CLPOOL_DRIVER_VERSION="${PROJECT_VERSION}")

@@ -112,13 +112,16 @@ TEST_CASE_METHOD(Rig, "a kernel describes and checks its arguments and its grid"
   CHECK(clSetKernelArg(mirror, 0, sizeof(cl_mem), &queue) == CL_INVALID_MEM_OBJECT);
   CHECK(clSetKernelArg(mirror, 2, sizeof(cl_mem), &out) == CL_INVALID_ARG_VALUE);
   CHECK(clSetKernelArg(kernel("add"), 1, 8, &out) == CL_INVALID_ARG_SIZE);
-  bind(mirror, 0, buffer(counting(8)));
+  bind(mirror, 0, out);
   bind(mirror, 1, out);
   bind(mirror, 3, nullptr);
   CHECK(launch(8, 4) == CL_INVALID_KERNEL_ARGS);
   OK(clSetKernelArg(mirror, 2, size_t{1} << 32U, nullptr));
   CHECK(launch(8, 4) == CL_OUT_OF_RESOURCES);
   OK(clSetKernelArg(mirror, 2, 16, nullptr));
+  CHECK(launch(8, 4) == CL_INVALID_KERNEL_ARGS);
+  CHECK(has(reports().at(0), "restrict"));
+  bind(mirror, 0, buffer(counting(8)));
   CHECK(launch(8, 4, 0, 0) == CL_INVALID_WORK_DIMENSION);
   CHECK(launch(6, 4) == CL_INVALID_WORK_GROUP_SIZE);
   CHECK(launch(8, 2) == CL_INVALID_WORK_GROUP_SIZE);

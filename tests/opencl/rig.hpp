@@ -73,7 +73,8 @@ class Rig {
     kernel void peek(global int* data) { data[0] = data[100]; }
     kernel void poke(global int* data) { data[100] = 1; }
     kernel __attribute__((reqd_work_group_size(4, 1, 1)))
-    void mirror(global const unsigned int* restrict in, global uint* out, local uint* tile, constant float4* unused) {
+    void mirror(global const unsigned int* restrict in, global uint* restrict out, local uint* tile,
+                constant float4* unused) {
       tile[get_local_id(0)] = in[get_global_id(0)];
       barrier(CLK_LOCAL_MEM_FENCE);
       out[get_global_id(0)] = tile[3 - get_local_id(0)];

@@ -33,17 +33,14 @@ const cl_icd_dispatch& dispatch_table() {
 
 extern "C" {
 
-[[gnu::visibility("default")]] cl_int CL_API_CALL clIcdGetPlatformIDsKHR(cl_uint room, cl_platform_id* platforms,
-                                                                         cl_uint* count) {
+cl_int CL_API_CALL clIcdGetPlatformIDsKHR(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
   return clpool::icd::dispatch_table().clGetPlatformIDs(room, platforms, count);
 }
 
-[[gnu::visibility("default")]] cl_int CL_API_CALL clGetPlatformInfo(cl_platform_id platform, cl_platform_info query,
-                                                                    size_t room, void* value, size_t* size) {
+cl_int CL_API_CALL clGetPlatformInfo(cl_platform_id platform, cl_platform_info query, size_t room, void* value,
+                                     size_t* size) {
   return clpool::icd::dispatch_table().clGetPlatformInfo(platform, query, room, value, size);
 }
 
-[[gnu::visibility("default")]] void* CL_API_CALL clGetExtensionFunctionAddress(const char* name) {
-  return clpool::icd::extension_function(name);
-}
+void* CL_API_CALL clGetExtensionFunctionAddress(const char* name) { return clpool::icd::extension_function(name); }
 }

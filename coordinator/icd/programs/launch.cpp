@@ -57,9 +57,16 @@ void launch_kernel(cl_command_queue queue_handle, cl_kernel kernel_handle, cl_ui
   command.kernel = &kernel;
   command.weight = 1;
   for (const std::uint64_t size : sizes) command.weight *= size;
-  queue.enqueue(command, [kernel, grid, arguments = std::move(arguments)](List& list) {
-    list.dispatch(kernel, grid, arguments, launch_options);
-  });
+  try {
+    queue.enqueue(command, [kernel, grid, arguments = std::move(arguments)](List& list) {
+      list.dispatch(kernel, grid, arguments, launch_options);
+    });
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::overlap) throw;
+    // Other drivers let restrict parameters overlap, so the status alone would be a riddle.
+    queue.context->reporter->report_once(error.what(), error.within(kernel.signature().name).what());
+    throw Status{CL_INVALID_KERNEL_ARGS};
+  }
 }
 
 }  // namespace clpool::icd

@@ -94,9 +94,7 @@ BuiltProgram::BuiltProgram(wire::CompiledProgram program, const std::string& var
   guarded_ = variant.find(option_no_offsets) == std::string::npos;
   const bool strict = variant.find(option_strict) != std::string::npos;
   try {
-    handle_->program.build((compiled_.options() + (strict ? "" : compiled_.relaxed_options()) + variant +
-                            (getenv("XO") ? getenv("XO") : " "))
-                               .c_str());
+    handle_->program.build((compiled_.options() + (strict ? "" : compiled_.relaxed_options()) + variant).c_str());
   } catch (const cl::BuildError& error) {
     fail(ErrorKind::build_failed, "{}\nin:\n{}", error.getBuildLog().at(0).second, compiled_.text());
   }

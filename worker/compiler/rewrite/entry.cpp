@@ -31,6 +31,8 @@ class EntryWriter {
       for (const VarDecl* variable : variables_of(*reached)) add_if_local(*variable);
     }
     for (const Object& object : objects) describe(object, std::to_string(object.size));
+    for (const auto& [count, stores] : wide_stores_)
+      clearing_ += fmt::format("  CLP_SHARED_FOR(i, {}) {{{} }}\n", count, stores);
     if (!clearing_.empty()) clearing_ += "  barrier(CLK_LOCAL_MEM_FENCE);\n";
 
     // A kernel that needs whole groups gets them, and a barrier is cheaper where no item can have returned before it.
@@ -100,12 +102,15 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
     const QualType type = variable.getType();
     if (address_space(unit_.context, type) != LangAS::opencl_local || !variable.isReferenced()) return;
     const std::size_t slot = unit_.local_slot(variable);
-    const bool wide = types_.size(type) % 16 == 0;
+    const std::uint64_t size = types_.size(type);
+    const bool wide = size % 16 == 0 && size > 16;
     locals_ += fmt::format("  __local {} shared{} __attribute__((aligned({})));\n", types_.stored(type), slot,
                            std::max<std::uint64_t>(unit_.object_alignment(type, LangAS::opencl_local), wide ? 16 : 4));
-    clearing_ +=
-        fmt::format("  state.locals[{0}] = (__local char*)&shared{0};\n  clp_clear{2}(item, state.locals[{0}], {1});\n",
-                    slot, types_.size(type), wide ? "_by_16" : "");
+    clearing_ += fmt::format("  state.locals[{0}] = (__local char*)&shared{0};\n", slot);
+    if (wide)
+      wide_stores_[size / 16] += fmt::format(" ((__local clp_wide_word*)&shared{})[i] = 0;", slot);
+    else
+      clearing_ += fmt::format("  clp_clear(item, state.locals[{}], {});\n", slot, size);
   }
 
   void describe(const Object& object, const std::string& size) {
@@ -121,6 +126,7 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
   std::string arguments_;
   std::string locals_;
   std::string clearing_;
+  std::map<std::uint64_t, std::string> wide_stores_;  ///< By length, so that like arrays share one loop.
   std::string descriptions_;
 };
 

@@ -207,24 +207,19 @@ CLP_INLINE uint clp_first_share(clp_item* item) {
 }
 CLP_INLINE uint clp_next_share(void) { return CLP_CPU ? 1 : clp_group_items(); }
 
-// A single word gets no loop: PoCL 3.1 miscompiles what the optimiser makes of that.
-#define CLP_CLEAR(name, type)                                               \
-  CLP_INLINE void name(clp_item* item, __local char* bytes, uint size) {    \
-    typedef type __attribute__((may_alias)) word;                           \
-    const uint first = clp_first_share(item), count = size / sizeof(word);  \
-    if (count != 1)                                                         \
-      for (uint i = first; i < count; i += clp_next_share()) ((__local word*)bytes)[i] = 0; \
-    else if (first == 0)                                                    \
-      *(__local word*)bytes = 0;                                            \
-  }
+#define CLP_SHARED_FOR(i, count) for (uint i = clp_first_share(item); i < count; i += clp_next_share())
 
-CLP_CLEAR(clp_clear_by_16, uint4)
-CLP_CLEAR(clp_clear_by_4, uint)
-CLP_CLEAR(clp_clear_by_1, uchar)
+typedef uint __attribute__((may_alias)) clp_word;
+typedef uint4 __attribute__((may_alias)) clp_wide_word;
 
+// A shared loop of one round is avoided, as PoCL 3.1 miscompiles what the optimiser makes of it.
 CLP_INLINE void clp_clear(clp_item* item, __local char* bytes, uint size) {
-  clp_clear_by_4(item, bytes, size);
-  clp_clear_by_1(item, bytes + (size & ~3), size & 3);
+  const uint words = size < 8 ? 0 : size / 4;
+  CLP_SHARED_FOR(i, words) ((__local clp_word*)bytes)[i] = 0;
+  if (size == 4 * words || clp_first_share(item) != 0) return;
+#pragma unroll
+  for (uint i = 0; i < 7; ++i)
+    if (4 * words + i < size) bytes[4 * words + i] = 0;
 }
 
 // More elements than any local memory has, so that a longer copy is sure to fault, and soon ends.

@@ -55,7 +55,7 @@ PeerLimits peer_limits(const Config& config) {
 struct Service {
   Service(const Peers& peers, const Config& config, const std::vector<wire::Device>& devices, Allowlist& allowlist,
           Fd socket)
-      : sessions(devices, allowlist, peer_limits(config)),
+      : sessions(devices, allowlist, peer_limits(config), peers),
         reception(peers.membership(), {devices, peer_limits(config), allowlist, sessions}),
         listener(peers.tls(), std::move(socket), [this](Arrival arrival) { reception.receive(std::move(arrival)); }) {}
 

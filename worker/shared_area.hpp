@@ -11,6 +11,7 @@
 #include <atomic>
 #include <chrono>
 #include <climits>
+#include <clpool/error.hpp>
 #include <cstdint>
 #include <span>
 
@@ -23,6 +24,9 @@ namespace clpool {
 inline constexpr int shared_area_fd = 4;
 inline constexpr int doorbell_fd = 5;
 inline constexpr int outcomes_fd = 6;  ///< A stream of wire::Outcome, for the lists that have something to say.
+inline constexpr int offers_bell_fd = 7;
+inline constexpr int fetches_bell_fd = 8;
+inline constexpr int kept_fd = 9;  ///< For wire::TakeKept.
 
 /// A word that threads of either process can sleep on. std::atomic's own wait does not cross processes.
 struct Futex : std::atomic<std::uint32_t> {
@@ -48,6 +52,8 @@ struct alignas(cache_line) ListSlot {
   std::uint32_t payload_size;
   std::uint64_t upload_chunks;
   std::uint64_t download_chunks;
+  std::uint64_t offered_parcels;
+  std::uint64_t fetched_parcels;
   std::atomic<bool> cancelled;
   std::atomic<bool> has_outcome;
 
@@ -71,6 +77,31 @@ struct alignas(cache_line) ChunkSlot {
   }
 };
 
+struct alignas(cache_line) ParcelSlot {
+  std::atomic<std::uint64_t> turn;
+  std::atomic<bool> failed;
+  // Of a fetch that has failed. The message stands in place of the bytes.
+  ErrorKind failure_kind;
+  std::uint32_t failure_size;
+};
+
+/// A session numbers its parcels from 0 each way, in the order of its commands. Parcel n uses slot n % parcel_slots.
+struct ParcelRing {
+  std::array<ParcelSlot, parcel_slots> slots;
+  std::atomic<bool> courier_asleep;
+  std::atomic<std::uint64_t> awaited;         ///< 1 more than the last parcel that an idle device has waited for.
+  std::atomic<std::uint64_t> unwanted_below;  ///< The lists of these parcels have failed.
+
+  ParcelSlot& slot(std::uint64_t parcel) { return slots[parcel % parcel_slots]; }
+  bool is_empty(std::uint64_t parcel) { return slot(parcel).turn == parcel / parcel_slots * 2; }
+  bool is_full(std::uint64_t parcel) { return slot(parcel).turn == parcel / parcel_slots * 2 + 1; }
+  void reset() {
+    for (ParcelSlot& one : slots) one.turn = 0;
+    awaited = unwanted_below = 0;
+  }
+};
+using ParcelBytes = std::array<std::array<std::byte, parcel_bytes>, parcel_slots>;
+
 /// The dispatch whose deadline comes next.
 struct Watch {
   std::atomic<std::int64_t> deadline;  ///< In ticks of Clock. 0 if there is none.
@@ -88,6 +119,8 @@ struct alignas(4096) Staging {
   std::array<std::byte, 2 * window_bytes> lists;
   Chunks uploads;
   Chunks downloads;
+  ParcelBytes offers;
+  ParcelBytes fetches;
   std::array<FaultRecord, 1024> faults;
 };
 
@@ -106,6 +139,8 @@ struct SharedArea {
   std::array<ListSlot, window_lists> lists;
   std::array<ChunkSlot, chunk_slots> uploads;
   std::array<ChunkSlot, chunk_slots> downloads;
+  ParcelRing offers;
+  ParcelRing fetches;
   Staging staging;
 
   ListSlot& slot(std::uint64_t list) { return lists[list % window_lists]; }

@@ -21,21 +21,24 @@ struct DescriptorMessage {
 
 }  // namespace
 
-Fd connect_through(int channel) {
+std::pair<Fd, Fd> socket_pair(int flags) {
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0, ends.data()) != 0)
     fail_errno("cannot make a socket pair");
-  }
-  Fd ours(ends[0]);
-  const Fd theirs(ends[1]);
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd connect_through(int channel) {
+  auto [ours, theirs] = socket_pair(SOCK_NONBLOCK);
+  const int passed = theirs.get();
   DescriptorMessage message;
   cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  std::memcpy(CMSG_DATA(rights), &ends[1], sizeof(int));
+  std::memcpy(CMSG_DATA(rights), &passed, sizeof(int));
   if (TEMP_FAILURE_RETRY(::sendmsg(channel, &message.header, MSG_NOSIGNAL)) != 1) {
     fail_errno("cannot connect", ErrorKind::unreachable);
   }
-  return ours;
+  return std::move(ours);
 }
 
 Fd accept_through(int channel) {

@@ -54,6 +54,20 @@ struct ChunkHeader {
   Content content = bytes;
 };
 
+/// Bytes that come from another worker or from the cache, or go to another worker, do so in parcels. A session has room
+/// for `parcel_slots` each way.
+inline constexpr std::uint64_t parcel_bytes = 128U << 10U;
+inline constexpr std::uint64_t parcel_slots = 128;
+inline constexpr std::size_t ticket_secret_bytes = 16;
+inline constexpr std::size_t node_key_bytes = 32;
+inline constexpr std::size_t content_hash_bytes = 32;
+
+/// An empty range takes one too, so that its fetch still waits for its offer.
+constexpr std::uint64_t parcel_count(std::uint64_t size) { return size == 0 ? 1 : (size - 1) / parcel_bytes + 1; }
+constexpr std::uint64_t parcel_size(std::uint64_t size, std::uint64_t parcel) {
+  return std::min(parcel_bytes, size - parcel * parcel_bytes);
+}
+
 inline bool all_zeros(std::span<const std::byte> bytes) {
   return bytes.empty() ||
          (bytes[0] == std::byte{0} && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);

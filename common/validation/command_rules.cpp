@@ -92,6 +92,31 @@ class Validator::Rules {
   void require(const wire::Wait& wait) { tally_.touched.push_back({wait.event(), false}); }
   void require(const wire::Release& release) { buffer(release.buffer()); }
 
+  static void require_size(std::string_view what, const std::string& bytes, std::size_t size) {
+    if (bytes.size() != size) fail(ErrorKind::bad_handle, "{} has {} bytes, not {}", what, size, bytes.size());
+  }
+
+  /// Returns the range's parcels.
+  static std::uint64_t require_ticket(const auto& command, const wire::SessionAddress& other) {
+    require_size("a ticket's secret", command.secret(), ticket_secret_bytes);
+    require_size("a worker's key", other.worker(), node_key_bytes);
+    return parcel_count(block_of(0, command.region(), command.pitch()).bytes());
+  }
+
+  void require(const wire::Offer& offer) { tally_.offered_parcels += require_ticket(offer, offer.receiver()); }
+  void require(const wire::Fetch& fetch) { tally_.fetched_parcels += require_ticket(fetch, fetch.source()); }
+
+  void require(const wire::Keep& keep) {
+    require_size("a fingerprint", keep.fingerprint(), content_hash_bytes);
+    tally_.keeps = true;
+  }
+
+  void require(const wire::Restore& restore) {
+    require_size("a fingerprint", restore.fingerprint(), content_hash_bytes);
+    require_size("a digest", restore.digest(), content_hash_bytes);
+    tally_.fetched_parcels += parcel_count(restore.length());
+  }
+
   void require_new(std::uint64_t id) const {
     if (id <= session_.last_id_)
       fail(ErrorKind::bad_handle, "a new id must be above {}, but is {}", session_.last_id_, id);

@@ -49,6 +49,9 @@ struct Tally {
   std::uint64_t result_bytes = 0;
   std::uint64_t upload_chunks = 0;
   std::uint64_t download_chunks = 0;
+  std::uint64_t offered_parcels = 0;
+  std::uint64_t fetched_parcels = 0;
+  bool keeps = false;
 
   /// Keeps the vectors' memory.
   void clear() {
@@ -56,6 +59,8 @@ struct Tally {
     kernels.clear();
     replayed.clear();
     dispatches = payload_bytes = result_bytes = upload_chunks = download_chunks = 0;
+    offered_parcels = fetched_parcels = 0;
+    keeps = false;
   }
 };
 

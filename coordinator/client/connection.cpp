@@ -17,6 +17,13 @@ constexpr std::chrono::milliseconds neglect{1};
 constexpr std::chrono::milliseconds in_use{20};
 constexpr std::size_t max_backlog = 4096;
 
+wire::SessionAddress address_of(const Greeted& greeted) {
+  wire::SessionAddress address;
+  address.set_worker(greeted.stream.peer_key());
+  address.set_session(greeted.welcome.session().id());
+  return address;
+}
+
 }  // namespace
 
 std::shared_ptr<Connection> Connection::open(Dialer dial, const Device& device) {
@@ -32,6 +39,7 @@ std::shared_ptr<Connection> Connection::open(Dialer dial, const Device& device) 
 Connection::Connection(Greeted greeted, Dialer dial, const std::string& node)
     : wire_device_(std::make_shared<wire::Device>(greeted.welcome.session().device())),
       device_(from_wire(*wire_device_, node)),
+      address_(address_of(greeted)),
       validator_(*wire_device_, greeted.welcome.session().memory_limit()),
       exchange_(std::move(greeted), std::move(dial), node, driver_bell_) {}
 

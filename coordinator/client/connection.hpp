@@ -28,6 +28,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   const Device& device() const { return device_; }
   const std::shared_ptr<const wire::Device>& wire_device() const { return wire_device_; }
+  const wire::SessionAddress& address() const { return address_; }
   bool owns(const Resource& resource) const { return resource.mailbox == mailbox_; }
   std::uint32_t new_queue() { return ++last_queue_; }
   Traffic traffic();
@@ -62,6 +63,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::shared_ptr<const wire::Device> wire_device_;
   Device device_;
+  wire::SessionAddress address_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   std::atomic<std::uint32_t> last_queue_ = 1;
   Doorbell driver_bell_;

@@ -67,6 +67,15 @@ struct EventState : Resource {
   std::weak_ptr<Connection> connection;
 };
 
+struct TicketState {
+  std::string secret;
+  std::uint64_t lifetime_ms = 0;
+  wire::SessionAddress source;
+  wire::SessionAddress receiver;
+  std::atomic<bool> offered = false;
+  std::atomic<bool> fetched = false;
+};
+
 struct RecordingState : Resource {
   std::shared_ptr<Connection> connection;
   std::optional<List> open;  ///< From `begin` on. It keeps alive what the commands use.

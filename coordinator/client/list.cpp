@@ -62,6 +62,21 @@ void set_rect_transfer(auto& command, const RawBuffer& buffer, const Layout& lay
       HostRange{const_cast<std::byte*>(host.data()), block_within(host_layout, region, host.size(), "host memory")};
 }
 
+void set_ticket(auto& command, const RawBuffer& buffer, const Layout& layout, const Region& region,
+                const client::TicketState& ticket, Resources& uses) {
+  command.set_buffer(use_buffer(buffer, uses));
+  command.set_offset(set_pitch(*command.mutable_pitch(), buffer, layout, region));
+  set_region(*command.mutable_region(), region);
+  command.set_secret(ticket.secret);
+  command.set_lifetime_ms(ticket.lifetime_ms);
+}
+
+void require_ticket_end(const wire::SessionAddress& end, const client::Connection& connection, bool used) {
+  if (end.session() != connection.address().session() || end.worker() != connection.address().worker())
+    fail(ErrorKind::bad_handle, "that end of the ticket belongs to another session");
+  if (used) fail(ErrorKind::usage, "the ticket has been used; make one for each range and each time");
+}
+
 bool same_argument(const wire::Argument& a, const wire::Argument& b) {
   return a.kind() == b.kind() && a.value() == b.value() && a.buffer() == b.buffer() && a.offset() == b.offset() &&
          a.length() == b.length();
@@ -176,6 +191,34 @@ List& List::copy_rect(const RawBuffer& from, Layout from_layout, const RawBuffer
     copy.set_target_offset(set_pitch(*copy.mutable_target_pitch(), to, to_layout, region));
     set_region(*copy.mutable_region(), region);
   });
+  return *this;
+}
+
+List& List::offer(const RawBuffer& from, const Ticket& ticket) {
+  return offer_rect(from, {}, {from.size_bytes()}, ticket);
+}
+
+List& List::fetch(const Ticket& ticket, const RawBuffer& to) { return fetch_rect(ticket, to, {}, {to.size_bytes()}); }
+
+List& List::offer_rect(const RawBuffer& from, Layout layout, Region region, const Ticket& ticket) {
+  client::TicketState& state = *ticket.state();
+  builder_->add([&](wire::Command& command, Resources& uses, Extras&) {
+    set_ticket(*command.mutable_offer(), from, layout, region, state, uses);
+    *command.mutable_offer()->mutable_receiver() = state.receiver;
+    require_ticket_end(state.source, builder_->connection(), state.offered);
+  });
+  state.offered = true;
+  return *this;
+}
+
+List& List::fetch_rect(const Ticket& ticket, const RawBuffer& to, Layout layout, Region region) {
+  client::TicketState& state = *ticket.state();
+  builder_->add([&](wire::Command& command, Resources& uses, Extras&) {
+    set_ticket(*command.mutable_fetch(), to, layout, region, state, uses);
+    *command.mutable_fetch()->mutable_source() = state.source;
+    require_ticket_end(state.receiver, builder_->connection(), state.fetched);
+  });
+  state.fetched = true;
   return *this;
 }
 

@@ -38,6 +38,7 @@ class ListBuilder {
     }
   }
 
+  Connection& connection() const { return *connection_; }
   Draft& draft() { return draft_; }
   /// Leaves the list empty.
   Draft take_for(const Connection& connection);

@@ -19,7 +19,7 @@ constexpr std::size_t max_stranger_requests = 64;
 constexpr int max_credentials = 64;
 constexpr std::chrono::seconds time_to_take_answer{20};
 
-bool wants_session(const wire::Hello& hello) { return hello.has_session() || hello.has_lane(); }
+bool wants_session(const wire::Hello& hello) { return hello.has_session() || hello.has_lane() || hello.has_link(); }
 
 bool brings_news(const Roster& roster, const wire::Hello& hello) {
   return std::ranges::any_of(hello.credentials(),
@@ -45,6 +45,14 @@ const Member& require_job_rights(const Roster& roster, const std::string& user_k
   if (worker == nullptr) fail(ErrorKind::denied, "the worker is no longer a member of the pool");
   if (!worker->roles.serves()) fail(ErrorKind::denied, "{} lacks the worker role", worker->name);
   return user;
+}
+
+/// Throws unless both nodes are workers.
+const Member& require_link_rights(const Roster& roster, const std::string& receiver_key, const std::string& source_key) {
+  for (const auto* member : {&require_member(roster, receiver_key), &require_member(roster, source_key)}) {
+    if (!member->roles.serves()) fail(ErrorKind::denied, "{} lacks the worker role", member->name);
+  }
+  return *roster.find(receiver_key);
 }
 
 wire::Welcome plain_welcome() {
@@ -78,7 +86,7 @@ void Reception::receive(Arrival arrival) {
     if (hello.credentials_size() > max_credentials) arrival.hello.clear_credentials();
     const auto roster = membership_.roster();
     const bool known = roster->find(arrival.key) != nullptr;
-    if (known && (hello.has_lane() || (hello.has_session() && !brings_news(*roster, hello)))) {
+    if (known && (hello.has_lane() || (wants_session(hello) && !brings_news(*roster, hello)))) {
       return open_session(arrival);
     }
     if (!hello.has_join() && !brings_news(*roster, hello)) require_member(*roster, arrival.key);
@@ -98,7 +106,8 @@ void Reception::receive(Arrival arrival) {
 void Reception::open_session(Arrival& arrival) {
   const std::lock_guard lock(admission_mutex_);
   const auto roster = membership_.roster();
-  const auto& user = require_job_rights(*roster, arrival.key, membership_.key().public_key());
+  const auto require_rights = arrival.hello.has_link() ? require_link_rights : require_job_rights;
+  const auto& user = require_rights(*roster, arrival.key, membership_.key().public_key());
   arrival.handed_on = true;
   worker_.sessions.adopt(std::move(arrival.stream), {user.key, user.name}, arrival.hello, plain_welcome());
 }
@@ -160,6 +169,10 @@ void Reception::enforce_roster() {
         return user == nullptr || !user->roles.submits();
       },
       "this node has been evicted, or has lost the user role");
+  worker_.sessions.cut_links([roster](const std::string& key) {
+    const auto* other = roster->find(key);
+    return other == nullptr || !other->roles.serves();
+  });
 }
 
 }  // namespace clpool

@@ -7,11 +7,14 @@
 #include <sys/socket.h>
 
 #include <map>
+#include <random>
 
 #include "common/base/text.hpp"
+#include "common/identity/peers.hpp"
 #include "common/transport/flow.hpp"
 #include "daemon/sessions/session_lanes.hpp"
 #include "daemon/sessions/worker_session.hpp"
+#include "daemon/tickets/dial.hpp"
 #include "worker/supervisor/executor_pool.hpp"
 
 namespace clpool {
@@ -42,8 +45,8 @@ void say_closing(FramedStream& stream, const wire::Closing& closing) {
 
 class SessionHost::State {
  public:
-  State(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits)
-      : devices_(devices), programs_(programs), limits_(limits), executors_(std::move(devices), limits.executor_idle) {}
+  State(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits, const Peers& peers)
+      : devices_(devices), programs_(programs), limits_(limits), peers_(peers), executors_(std::move(devices), limits.executor_idle) {}
 
   ~State() {
     end_sessions([](const Peer&) { return true; }, "the worker is stopping");
@@ -90,6 +93,24 @@ class SessionHost::State {
     found->second->lanes.add(stream, lane.upload(), welcome);
   }
 
+  void open_link(TlsStream& stream, const LinkEnd& receiver, std::uint64_t source, const wire::Welcome* welcome) {
+    const std::lock_guard lock(mutex_);
+    const auto found = sessions_.find(source);
+    if (found == sessions_.end() || found->second->data == nullptr) fail(ErrorKind::lost, "it has ended");
+    Link link(std::move(stream));
+    if (welcome != nullptr) link.add(*welcome);
+    found->second->data->outbox.add_link(receiver, std::move(link));
+  }
+
+  void cut_links(const std::function<bool(const std::string&)>& unwanted) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [id, hosted] : sessions_) {
+      if (hosted->data == nullptr) continue;
+      hosted->data->outbox.cut_links(unwanted);
+      hosted->data->inbox.cut_links(unwanted);
+    }
+  }
+
   void end_sessions(const std::function<bool(const Peer&)>& unwanted, const std::string& reason) {
     const std::lock_guard lock(mutex_);
     for (const auto& [id, hosted] : sessions_) {
@@ -114,9 +135,29 @@ class SessionHost::State {
     std::uint32_t device;
     SessionStatus status;
     SessionLanes lanes;
+    SessionData* data = nullptr;  ///< While it is served. Under the lock.
     std::atomic<bool> over = false;
     std::jthread thread;
   };
+
+  TlsStream dial(const LinkEnd& source, std::uint64_t receiver) {
+    const std::string& own_key = peers_.membership().key().public_key();
+    if (source.first != own_key) return dial_link(peers_, source, receiver);
+    auto [near, far] = link_within(peers_.tls());
+    open_link(far, {own_key, receiver}, source.second, nullptr);
+    return std::move(near);
+  }
+
+  /// Links reach the session for as long as the result lives.
+  auto show_data(Hosted& hosted, SessionData& data) {
+    const auto hide = [this](Hosted* shown) {
+      const std::lock_guard lock(mutex_);
+      shown->data = nullptr;
+    };
+    const std::lock_guard lock(mutex_);
+    hosted.data = &data;
+    return std::unique_ptr<Hosted, decltype(hide)>(&hosted, hide);
+  }
 
   void serve(Hosted& hosted, FramedStream stream, MemoryShare& share, const wire::Welcome& welcome) {
     notice_vanishing(stream.tls().fd());
@@ -127,9 +168,13 @@ class SessionHost::State {
       hosted.lanes.start(*executor);
       const std::unique_ptr<SessionLanes, decltype([](SessionLanes* lanes) { lanes->stop(); })> stop_lanes(
           &hosted.lanes);
+      SessionData data(
+          *executor, [this, id = welcome.session().id()](const LinkEnd& source) { return dial(source, id); },
+          limits_.max_timeout);
+      const auto shown = show_data(hosted, data);
       stream.add(welcome);
       const auto closing =
-          WorkerSession(stream, devices_[hosted.device], *executor, programs_, share, hosted.status).run();
+          WorkerSession(stream, devices_[hosted.device], *executor, programs_, share, hosted.status, data).run();
       const Error reason = from_wire(closing.failure());
       spdlog::log(reason.kind() == ErrorKind::lost ? spdlog::level::debug : spdlog::level::warn,
                   "a session of {} ended: {}", printable(hosted.peer.name), printable(reason.what()));
@@ -140,7 +185,7 @@ class SessionHost::State {
 
   /// Joins the threads of ended sessions, and tends the executors.
   void tend() {
-    while (!stopping_) {
+    for (;;) {
       Deadline next = never;
       try {
         next = executors_.tend();
@@ -152,31 +197,36 @@ class SessionHost::State {
       janitor_bell_.clear();
       const std::lock_guard lock(mutex_);
       std::erase_if(sessions_, [](const auto& entry) { return entry.second->over.load(); });
+      if (stopping_ && sessions_.empty()) return;
     }
   }
 
   const std::vector<wire::Device> devices_;
   ProgramSource& programs_;
   const PeerLimits limits_;
+  const Peers& peers_;
   ExecutorPool executors_;
   Doorbell janitor_bell_;
   std::atomic<bool> stopping_ = false;
 
   std::mutex mutex_;
-  std::uint64_t last_id_ = 0;
+  /// A ticket from before a restart must not name a session from after it.
+  std::uint64_t last_id_ = std::uint64_t{std::random_device()()} << 24U;
   std::map<std::pair<std::string, std::uint32_t>, MemoryShare> shares_;
   std::map<std::uint64_t, std::unique_ptr<Hosted>> sessions_;
   std::jthread janitor_{[this] { tend(); }};
 };
 
-SessionHost::SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits)
-    : state_(std::make_unique<State>(std::move(devices), programs, limits)) {}
+SessionHost::SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits, const Peers& peers)
+    : state_(std::make_unique<State>(std::move(devices), programs, limits, peers)) {}
 
 SessionHost::~SessionHost() = default;
 
 void SessionHost::adopt(TlsStream stream, const Peer& peer, const wire::Hello& hello, wire::Welcome welcome) {
   try {
     if (hello.has_session()) return state_->open_session(stream, peer, hello.session().device(), welcome);
+    if (hello.has_link())
+      return state_->open_link(stream, {peer.key, hello.link().receiver()}, hello.link().source(), &welcome);
     return state_->open_lane(stream, peer, hello.lane(), welcome);
   } catch (const Error& error) {
     to_wire(error, *welcome.mutable_refusal());
@@ -192,6 +242,8 @@ void SessionHost::adopt(TlsStream stream, const Peer& peer, const wire::Hello& h
 void SessionHost::end_sessions(const std::function<bool(const Peer&)>& unwanted, const std::string& reason) {
   state_->end_sessions(unwanted, reason);
 }
+
+void SessionHost::cut_links(const std::function<bool(const std::string&)>& unwanted) { state_->cut_links(unwanted); }
 
 std::vector<SessionSummary> SessionHost::sessions() const { return state_->sessions(); }
 

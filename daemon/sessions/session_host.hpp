@@ -13,6 +13,8 @@
 
 namespace clpool {
 
+class Peers;
+
 /// A member that the listener has authenticated, and that may submit.
 struct Peer {
   std::string key;
@@ -37,15 +39,17 @@ struct SessionSummary {
 /// Runs every session and lane, each on a thread of its own. Safe to call from any thread, and no call waits.
 class SessionHost {
  public:
-  SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits);
+  SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits, const Peers& peers);
   /// Ends every session.
   ~SessionHost();
 
-  /// Takes over a connection whose Hello asks for a session or a lane. Completes `welcome`, or puts a refusal in it,
+  /// Takes over a connection whose Hello asks for a session, a lane or a link. Completes `welcome`, or puts a refusal in it,
   /// and sends it.
   void adopt(TlsStream stream, const Peer& peer, const wire::Hello& hello, wire::Welcome welcome);
   /// Ends the sessions of the peers that `unwanted` picks, telling them why.
   void end_sessions(const std::function<bool(const Peer&)>& unwanted, const std::string& reason);
+  /// Closes the links to and from the workers that `unwanted` picks by their keys. It is called later.
+  void cut_links(const std::function<bool(const std::string&)>& unwanted);
   std::vector<SessionSummary> sessions() const;
 
  private:

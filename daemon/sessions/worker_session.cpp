@@ -27,12 +27,13 @@ void SessionStatus::throw_if_asked_to_end() {
 }
 
 WorkerSession::WorkerSession(FramedStream& stream, const wire::Device& device, Executor& executor,
-                             ProgramSource& allowlist, MemoryShare& share, SessionStatus& status)
+                             ProgramSource& allowlist, MemoryShare& share, SessionStatus& status, SessionData& data)
     : stream_(stream),
       device_(device),
       executor_(executor),
       share_(share),
       status_(status),
+      data_(data),
       validator_(device, share.limit),
       programs_(allowlist, device, executor, status.doorbell) {}
 
@@ -103,6 +104,7 @@ void WorkerSession::take_list(const wire::CommandList& list, const FramedStream:
     poison_.add_failure(number, list.queue(),
                         error.kind() == ErrorKind::poisoned ? std::span(tally_.touched) : std::span<Touch>(), error);
     executor_.skip(list);
+    data_.refused(list);
   }
 }
 
@@ -114,7 +116,9 @@ void WorkerSession::admit(const wire::CommandList& list, const FramedStream::Fra
     poison_.require_clean(oldest_pending_ + pending_.size() - 1, list.queue(), tally.touched);
     programs_.require_allowed(tally.kernels);
   });
-  executor_.submit(validated, frame.message, frame.payload);
+  executor_.submit(validated, tally_, frame.message, frame.payload);
+  if (tally_.offered_parcels + tally_.fetched_parcels > 0 || tally_.keeps)
+    data_.admitted(oldest_pending_ + pending_.size() - 1, list);
   if (validator_.memory() != status_.memory)
     share_.used += validator_.memory() - status_.memory.exchange(validator_.memory());
   for (const auto& command : list.commands()) {
@@ -126,6 +130,7 @@ void WorkerSession::cancel(std::uint64_t list) {
   const bool known = std::ranges::count(cancellations_, list, &Cancellation::list) > 0;
   if (known || list - oldest_pending_ >= pending_.size()) return;
   executor_.cancel(list);
+  data_.cancelled(list);
   cancellations_.push_back({list, never});
 }
 

@@ -7,6 +7,7 @@
 #include "common/transport/framed.hpp"
 #include "common/transport/scratch.hpp"
 #include "daemon/sessions/poison.hpp"
+#include "daemon/sessions/session_data.hpp"
 #include "daemon/sessions/session_programs.hpp"
 
 namespace clpool {
@@ -37,7 +38,7 @@ struct MemoryShare {
 class WorkerSession {
  public:
   WorkerSession(FramedStream& stream, const wire::Device& device, Executor& executor, ProgramSource& allowlist,
-                MemoryShare& share, SessionStatus& status);
+                MemoryShare& share, SessionStatus& status, SessionData& data);
   WorkerSession(const WorkerSession&) = delete;
   WorkerSession& operator=(const WorkerSession&) = delete;
   ~WorkerSession();
@@ -74,6 +75,7 @@ class WorkerSession {
   Executor& executor_;
   MemoryShare& share_;
   SessionStatus& status_;
+  SessionData& data_;
   Validator validator_;
   SessionPrograms programs_;
   Poison poison_;

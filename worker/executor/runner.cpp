@@ -15,6 +15,7 @@ Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea
       buffers_(context, timeline_),
       faults_(buffers_, timeline_, area),
       transfers_(area, timeline_, buffers_),
+      parcels_(area, timeline_, buffers_),
       launcher_(device.description, area, timeline_, buffers_, programs, faults_) {}
 
 void Runner::run() {
@@ -31,6 +32,7 @@ void Runner::run() {
 void Runner::take_list(ListSlot& slot) {
   wire::Outcome& outcome = unfinished_.emplace_back().outcome;
   transfers_.begin_list(slot);
+  parcels_.begin_list(slot);
   dispatches_ = 0;
   if (slot.action == ListSlot::reset) reset_session();
   if (slot.action == ListSlot::run) {
@@ -45,6 +47,7 @@ void Runner::take_list(ListSlot& slot) {
   if (faults_.any_lent() && area_.submitted == place_.list + 1) timeline_.expect_mark();
   faults_.collect(outcome);
   transfers_.end_list();
+  parcels_.end_list();
   if (std::exchange(prints_, false)) {
     timeline_.finish();
     outcome.set_printed(take_printed());
@@ -53,8 +56,10 @@ void Runner::take_list(ListSlot& slot) {
 }
 
 void Runner::run_list(const wire::CommandList& list, const ListSlot& slot) {
-  if (slot.cancelled) fail(ErrorKind::cancelled, "the list was cancelled before it started");
   Unfinished& unfinished = unfinished_.back();
+  unfinished.queue = list.queue();
+  if (list.acknowledge()) last_acknowledgement_ = place_.list;
+  if (slot.cancelled) fail(ErrorKind::cancelled, "the list was cancelled before it started");
   if (list.queue() != 0) timeline_.use_profiling(list.timed());
   const bool timed = list.timed() && list.queue() != 0;
   if (timed) unfinished.events.resize(static_cast<std::size_t>(list.commands_size()));
@@ -81,6 +86,10 @@ void Runner::complete_oldest() {
     oldest.outcome.add_timings(events.empty() ? 0 : events.front().getProfilingInfo<CL_PROFILING_COMMAND_START>());
     oldest.outcome.add_timings(events.empty() ? 0 : events.back().getProfilingInfo<CL_PROFILING_COMMAND_END>());
   }
+  if (oldest.outcome.has_failure() && oldest.queue != 0) {
+    last_failure_ = area_.completed;
+    failed_queue_ = oldest.queue;
+  }
   const bool has_outcome = oldest.outcome.ByteSizeLong() > 0;
   area_.slot(area_.completed).has_outcome.store(has_outcome, std::memory_order_relaxed);
   area_.dispatches_done.store(0, std::memory_order_relaxed);
@@ -97,6 +106,8 @@ void Runner::reset_session() {
   programs_.forget_all();
   recordings_.clear();
   transfers_.reset();
+  parcels_.reset();
+  failed_queue_ = 0;
 }
 
 void Runner::transfer(const auto& command) {
@@ -111,6 +122,24 @@ void Runner::copy_between(const auto& command) {
   buffers_.copy(buffers_.at(source.buffer), source.block, buffers_.at(target.buffer), target.block);
 }
 
+std::function<bool()> Runner::spoiled() {
+  return [this, &list = unfinished_.back(), since = last_acknowledgement_] {
+    return list.outcome.has_failure() || (list.queue != 0 && list.queue == failed_queue_ && last_failure_ >= since);
+  };
+}
+
+void Runner::take_in(const auto& command) {
+  for_each_use(command, [&](const RangeUse& use) { parcels_.fetch(use, spoiled()); });
+}
+
+void Runner::execute(const wire::Offer& offer) {
+  // What a kernel of this list has spoiled must not leave.
+  faults_.collect(unfinished_.back().outcome);
+  for_each_use(offer, [&](const RangeUse& use) { parcels_.offer(use, spoiled()); });
+}
+
+void Runner::execute(const wire::Fetch& fetch) { take_in(fetch); }
+void Runner::execute(const wire::Restore& restore) { take_in(restore); }
 void Runner::execute(const wire::Create& create) { buffers_.create(create.buffer(), create.size()); }
 void Runner::execute(const wire::Release& release) { buffers_.release(release.buffer()); }
 void Runner::execute(const wire::Write& write) { transfer(write); }

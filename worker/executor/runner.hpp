@@ -6,6 +6,7 @@
 #include "common/transport/scratch.hpp"
 #include "worker/executor/discovery.hpp"
 #include "worker/executor/launcher.hpp"
+#include "worker/executor/parcels.hpp"
 #include "worker/executor/transfers.hpp"
 
 namespace clpool {
@@ -21,6 +22,7 @@ class Runner {
   /// A list that the device has not finished.
   struct Unfinished {
     wire::Outcome outcome;
+    std::uint32_t queue = 0;
     std::vector<std::vector<cl::Event>> events;  ///< By command, if it is timed.
   };
 
@@ -45,6 +47,10 @@ class Runner {
   void execute(const wire::RecordList& record);
   void execute(const wire::Replay& replay);
   void execute(const wire::Forget& forget);
+  void execute(const wire::Offer& offer);
+  void execute(const wire::Fetch& fetch) ;
+  void execute(const wire::Restore& restore) ;
+  void execute(const wire::Keep&) {}
   // With one in-order queue, these leave the device nothing to do.
   void execute(const wire::Barrier&) {}
   void execute(const wire::Signal&) {}
@@ -52,6 +58,9 @@ class Runner {
   void execute(const wire::Wait&) {}
   void transfer(const auto& command);
   void copy_between(const auto& command);
+  void take_in(const auto& command);
+  /// Tells, when it is called, whether the list in hand is known by then to have failed or to be poisoned.
+  std::function<bool()> spoiled();
 
   SharedArea& area_;
   Programs& programs_;
@@ -60,10 +69,14 @@ class Runner {
   Buffers buffers_;
   Faults faults_;
   Transfers transfers_;
+  Parcels parcels_;
   Launcher launcher_;
   MessageScratch scratch_;
   std::unordered_map<std::uint64_t, wire::RecordList> recordings_;
   std::deque<Unfinished> unfinished_;
+  std::uint64_t last_acknowledgement_ = 0;  ///< A list.
+  std::uint64_t last_failure_ = 0;          ///< Another.
+  std::uint32_t failed_queue_ = 0;          ///< Its queue, or 0.
 
   // Of the list in hand.
   DispatchPlace place_;

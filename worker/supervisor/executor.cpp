@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 
 #include <cstring>
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
 #include "common/transport/chunks.hpp"
+#include "common/transport/descriptors.hpp"
 #include "common/transport/frame.hpp"
 #include "proto/executor.pb.h"
 #include "worker/shared_area.hpp"
@@ -34,6 +34,27 @@ bool await_turn(ChunkSlot& slot, std::uint32_t turn, const std::atomic<bool>& st
 
 }  // namespace
 
+std::span<std::byte> ParcelPort::bytes(std::uint64_t parcel) const {
+  return {first_byte + parcel % parcel_slots * parcel_bytes, parcel_bytes};
+}
+
+void ParcelPort::pass_turn(std::uint64_t parcel) const {
+  ++ring.slot(parcel).turn;
+  area.wake_executor();
+}
+
+void ParcelPort::pass_failure(std::uint64_t parcel, const Error& error) const {
+  ParcelSlot& slot = ring.slot(parcel);
+  slot.failed = true;
+  slot.failure_kind = error.kind();
+  slot.failure_size = static_cast<std::uint32_t>(
+      std::string_view(error.what()).copy(reinterpret_cast<char*>(bytes(parcel).data()), parcel_bytes));
+  pass_turn(parcel);
+}
+
+ParcelPort Executor::offers() const { return {*area_, area_->offers, area_->staging.offers[0].data(), offers_bell_}; }
+ParcelPort Executor::fetches() const { return {*area_, area_->fetches, area_->staging.fetches[0].data(), fetches_bell_}; }
+
 void Executor::Unmap::operator()(SharedArea* area) const { ::munmap(area, sizeof(SharedArea)); }
 
 Executor::Executor(const wire::Device& device) : rooms_(window_lists) {
@@ -47,13 +68,13 @@ Executor::Executor(const wire::Device& device) : rooms_(window_lists) {
   if (mapped == MAP_FAILED) fail_errno("cannot map an executor's shared memory");
   area_.reset(static_cast<SharedArea*>(mapped));
 
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_errno("cannot make a socket pair");
-  outcomes_ = Fd(ends[0]);
-  const Fd far_end(ends[1]);
+  auto [outcomes, far_outcomes] = socket_pair();
+  auto [kept, far_kept] = socket_pair();
+  outcomes_ = std::move(outcomes);
+  kept_ = std::make_shared<Fd>(std::move(kept));
   process_ = std::make_unique<Process>(helper_program("clpool-executor"),
                                        Process::Options{.arguments = {"--serve", device.id()},
-                                                        .extra_fds = {memory.get(), doorbell_.fd(), far_end.get()}});
+                                                        .extra_fds = {memory.get(), doorbell_.fd(), far_outcomes.get(), offers_bell_.fd(), fetches_bell_.fd(), far_kept.get()}});
 }
 
 Executor::~Executor() = default;
@@ -65,13 +86,15 @@ void Executor::begin_session(std::chrono::milliseconds max_timeout) {
   lanes_stopped_ = false;
   for (auto& slot : area_->uploads) slot.turn.store(0);
   for (auto& slot : area_->downloads) slot.turn.store(0);
+  area_->offers.reset();
+  area_->fetches.reset();
 }
 
 bool Executor::end_session() {
   if (submitted_ - taken_ == window_lists) return false;
   ListSlot& slot = area_->slot(submitted_);
   slot.action = ListSlot::reset;
-  slot.upload_chunks = slot.download_chunks = 0;
+  slot.upload_chunks = slot.download_chunks = slot.offered_parcels = slot.fetched_parcels = 0;
   rooms_[submitted_ % window_lists] = {};
   publish();
   const auto deadline = Clock::now() + max_wind_down;
@@ -109,7 +132,7 @@ void Executor::publish() {
   area_->wake_executor();
 }
 
-void Executor::submit(const ValidatedList& list, std::span<const std::byte> request,
+void Executor::submit(const ValidatedList& list, const Tally& tally, std::span<const std::byte> request,
                       std::span<const std::byte> payload) {
   auto& ring = area_->staging.lists;
   const std::uint64_t cost = window_cost(request.size(), payload.size(), list.list().result_bytes());
@@ -128,6 +151,8 @@ void Executor::submit(const ValidatedList& list, std::span<const std::byte> requ
   slot.payload_size = static_cast<std::uint32_t>(payload.size());
   slot.upload_chunks = list.list().upload_chunks();
   slot.download_chunks = list.list().download_chunks();
+  slot.offered_parcels = tally.offered_parcels;
+  slot.fetched_parcels = tally.fetched_parcels;
   publish();
 }
 
@@ -137,6 +162,7 @@ void Executor::skip(const wire::CommandList& list) {
   slot.action = ListSlot::skip;
   slot.upload_chunks = list.upload_chunks();
   slot.download_chunks = list.download_chunks();
+  slot.offered_parcels = slot.fetched_parcels = 0;
   publish();
 }
 

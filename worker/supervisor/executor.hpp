@@ -15,6 +15,20 @@
 namespace clpool {
 
 struct SharedArea;
+struct ParcelRing;
+
+/// One direction of an executor's parcels, for the one thread that serves it.
+struct ParcelPort {
+  SharedArea& area;
+  ParcelRing& ring;
+  std::byte* first_byte;
+  const Doorbell& bell;
+
+  std::span<std::byte> bytes(std::uint64_t parcel) const;
+  /// Gives the parcel's slot to the executor.
+  void pass_turn(std::uint64_t parcel) const;
+  void pass_failure(std::uint64_t parcel, const Error& error) const;
+};
 
 /// The daemon's end of one executor process. One session has it at a time, and the session's thread makes every call
 /// that does not say otherwise. Lists are numbered from the session's start.
@@ -33,7 +47,7 @@ class Executor {
   wire::OpenedProgram load(std::uint64_t id, const AllowedProgram& program);
 
   // The caller keeps the lists without an outcome within the window of common/transport/flow.hpp.
-  void submit(const ValidatedList& list, std::span<const std::byte> request, std::span<const std::byte> payload);
+  void submit(const ValidatedList& list, const Tally& tally, std::span<const std::byte> request, std::span<const std::byte> payload);
   /// Takes the place of a refused list, so that its chunks are skipped.
   void skip(const wire::CommandList& list);
   void cancel(std::uint64_t list);
@@ -67,6 +81,11 @@ class Executor {
   void send_downloads(TlsStream& lane);
   void stop_lanes();
 
+  ParcelPort offers() const;
+  ParcelPort fetches() const;
+  /// The socket for wire::TakeKept, which any one thread may use. It hangs up when the process ends.
+  const std::shared_ptr<const Fd>& kept() const { return kept_; }
+
  private:
   struct Unmap {
     void operator()(SharedArea* area) const;
@@ -80,6 +99,9 @@ class Executor {
   std::unique_ptr<SharedArea, Unmap> area_;
   Doorbell doorbell_;
   Fd outcomes_;
+  Doorbell offers_bell_;
+  Doorbell fetches_bell_;
+  std::shared_ptr<const Fd> kept_;
   std::unique_ptr<Process> process_;
 
   std::uint64_t first_list_ = 0;

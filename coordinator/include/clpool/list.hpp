@@ -4,6 +4,7 @@
 #include <clpool/arguments.hpp>
 #include <clpool/buffer.hpp>
 #include <clpool/kernel.hpp>
+#include <clpool/ticket.hpp>
 #include <memory>
 #include <span>
 #include <type_traits>
@@ -82,6 +83,16 @@ class List {
                    Region region);
   List& read_rect(const RawBuffer& from, Layout from_layout, std::span<std::byte> to, Layout to_layout, Region region);
   List& copy_rect(const RawBuffer& from, Layout from_layout, const RawBuffer& to, Layout to_layout, Region region);
+
+  /// Sets the range's bytes, as they are at this point, aside for the ticket's receiver. It waits only while 16 MiB or
+  /// 128 tickets are uncollected, and never fails because of the receiver. Keep the session open until the fetch ends.
+  List& offer(const RawBuffer& from, const Ticket& ticket);
+  /// Waits for the ticket's offer, which has as many bytes. Fails with `lost` if its session is, with `poisoned` if its
+  /// list has failed, and with `timeout` if the ticket expires. Lists that name their tickets in the order in which those
+  /// were made never deadlock.
+  List& fetch(const Ticket& ticket, const RawBuffer& to);
+  List& offer_rect(const RawBuffer& from, Layout layout, Region region, const Ticket& ticket);
+  List& fetch_rect(const Ticket& ticket, const RawBuffer& to, Layout layout, Region region);
 
   List& dispatch(const Kernel& kernel, const Grid& grid, const Arguments& arguments,
                  const DispatchOptions& options = {});

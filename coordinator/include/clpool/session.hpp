@@ -77,11 +77,26 @@ class Session {
   Future submit(List& list) const { return queue().submit(list); }
   Future submit(List&& list) const { return submit(list); }
 
+  /// For one range that this session offers and `receiver` fetches. Nothing is sent. It expires when either end has
+  /// waited for the other for `lifetime`, so that must cover the kernels that either runs first.
+  Ticket ticket(const Session& receiver, std::chrono::milliseconds lifetime = ticket_lifetime) const;
+
   Traffic traffic() const;
 
  private:
   static std::uint64_t byte_size(std::uint64_t count, std::uint64_t element_size);
   std::shared_ptr<client::SessionState> state_;
 };
+
+/// One session's copy of bytes that several need.
+struct Replica {
+  Session session;
+  List* list = nullptr;
+  RawBuffer range;
+};
+
+/// Adds offers and fetches to the lists, which pass the first range's bytes along to all the others. No worker sends them
+/// more than once, and all send at the same time. Submit every list.
+void spread(std::span<const Replica> replicas, std::chrono::milliseconds lifetime = ticket_lifetime);
 
 }  // namespace clpool

@@ -1,0 +1,25 @@
+#include "daemon/sessions/session_data.hpp"
+
+namespace clpool {
+
+void SessionData::admitted(std::uint64_t number, const wire::CommandList& list) {
+  for (const auto& command : list.commands()) {
+    if (command.has_offer()) outbox.expect(number, command.offer());
+    if (command.has_fetch()) inbox.expect(number, command.fetch());
+  }
+}
+
+void SessionData::refused(const wire::CommandList& list) {
+  for (const auto& command : list.commands()) {
+    if (command.has_offer())
+      outbox.refuse(command.offer(), {ErrorKind::poisoned, "the list that was to offer it was refused"});
+    if (command.has_fetch()) inbox.refuse(command.fetch());
+  }
+}
+
+void SessionData::cancelled(std::uint64_t number) {
+  outbox.withdraw(number, {ErrorKind::poisoned, "the list that was to offer it was cancelled"});
+  inbox.withdraw(number, {ErrorKind::cancelled, "the list was cancelled"});
+}
+
+}  // namespace clpool

@@ -15,6 +15,7 @@
 #include "daemon/listener/reception.hpp"
 #include "daemon/membership/gossip.hpp"
 #include "daemon/membership/published.hpp"
+#include "daemon/owner/lending.hpp"
 #include "daemon/owner/owner_socket.hpp"
 #include "worker/allowlist/shipped.hpp"
 #include "worker/sandbox/sandbox.hpp"
@@ -44,22 +45,22 @@ std::vector<wire::Device> configured_devices(const Home& home, const Config& con
   }
 }
 
-PeerLimits peer_limits(const Config& config) {
+/// With no folder, nothing is cached.
+PeerLimits peer_limits(const Config& config, const std::filesystem::path& cache_folder = {}) {
   return {.max_timeout = config.limits.max_timeout,
           .memory_share = config.limits.memory_share,
           .sessions = config.limits.sessions,
-          .executor_idle = config.limits.executor_idle};
+          .executor_idle = config.limits.executor_idle,
+          .cache_folder = cache_folder,
+          .cache_bytes = cache_folder.empty() ? 0 : config.limits.cache_mib << 20U};
 }
 
 /// The way from a connection to a device.
 struct Service {
-  Service(const Peers& peers, const Config& config, const std::vector<wire::Device>& devices, Allowlist& allowlist,
-          Fd socket)
-      : sessions(devices, allowlist, peer_limits(config), peers),
-        reception(peers.membership(), {devices, peer_limits(config), allowlist, sessions}),
+  Service(const Peers& peers, const Worker& worker, Fd socket)
+      : reception(peers.membership(), worker),
         listener(peers.tls(), std::move(socket), [this](Arrival arrival) { reception.receive(std::move(arrival)); }) {}
 
-  SessionHost sessions;
   Reception reception;
   Listener listener;
 };
@@ -132,9 +133,15 @@ void serve_pool(const std::string& listen) {
   Allowlist allowlist(allowlist_file(home), home.cache);
   PublishedSources published(membership, allowlist);
   published.update();
-  const OwnerService owner_service(allowlist, [&] { return std::vector(devices); });
+  // The folder's name holds the version of its entries' format.
+  const auto limits = peer_limits(config, home.cache / "contents-1");
+  SessionHost sessions(devices, allowlist, limits, peers);
+  sessions.set_lending(stored_lending(home));
+  if (const auto reason = sessions.refusal()) spdlog::warn("this node serves nothing: {}", reason->what());
+  OwnerService owner_service(allowlist, [&] { return std::vector(devices); });
+  handle_lending(owner_service, home, &sessions);
   const OwnerSocket owner_socket(home, owner_service);
-  Service service(peers, config, devices, allowlist, std::move(socket));
+  Service service(peers, {devices, limits, allowlist, sessions}, std::move(socket));
   Gossip gossip(peers, presence);
   std::string standing;
   const RosterWatch watch(membership, [&] {
@@ -163,7 +170,8 @@ void serve_owner() {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::no_pool) spdlog::warn("published kernels are left out: {}", error.what());
   }
-  const OwnerService service(allowlist, [&] { return configured_devices(home, Config::read(home.config)); });
+  OwnerService service(allowlist, [&] { return configured_devices(home, Config::read(home.config)); });
+  handle_lending(service, home, nullptr);
   service.serve(Process::channel_fd);
 }
 
@@ -182,7 +190,9 @@ void serve_parent() {
     Allowlist allowlist({}, home.cache);
     allowlist.lend(shipped_sources());
     allowlist.lend({start.sources().begin(), start.sources().end()});
-    Service service(peers, config, configured_devices(home, config), allowlist, {});
+    const auto devices = configured_devices(home, config);
+    SessionHost sessions(devices, allowlist, peer_limits(config), peers);
+    Service service(peers, {devices, peer_limits(config), allowlist, sessions}, {});
     PublishedSources published(peers.membership(), allowlist);
     const RosterWatch watch(peers.membership(), [&] { published.update(); });
     send_message(Process::channel_fd, welcome, never);

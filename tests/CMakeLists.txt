@@ -39,6 +39,10 @@ clpool_test_program(library clpool)
 target_include_directories(test_library SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 add_dependencies(test_library clpoold clpool-compiler clpool-executor)
 
+add_executable(data_client support/data_client.cpp)
+set_target_properties(data_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(data_client PRIVATE clpool)
+
 # Built here too, so that it is linted.
 add_executable(consumer_saxpy consumer/saxpy.cpp)
 set_target_properties(consumer_saxpy PROPERTIES EXCLUDE_FROM_ALL ON)

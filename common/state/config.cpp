@@ -38,6 +38,8 @@ constexpr std::string_view config_template = R"(# The settings of this clpool no
 #sessions = 128
 # How long a device stays ready after the last job.
 #executor_idle_seconds = 60
+# Disk space for large inputs that need not be sent again, for all members together. 0 keeps none.
+#cache_mib = 10240
 )";
 
 /// One key of the file and its value.
@@ -99,6 +101,8 @@ const std::map<std::string, std::function<void(Config&, const Setting&)>>& setti
        [](Config& c, const Setting& s) { c.limits.sessions = static_cast<std::uint32_t>(s.count(1)); }},
       {"limits.executor_idle_seconds",
        [](Config& c, const Setting& s) { c.limits.executor_idle = seconds(s.count(0)); }},
+      {"limits.cache_mib",
+       [](Config& c, const Setting& s) { c.limits.cache_mib = static_cast<std::uint64_t>(s.count(0)); }},
   };
   return readers;
 }

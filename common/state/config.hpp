@@ -24,6 +24,7 @@ struct Config {
     double memory_share = 0.9;
     std::uint32_t sessions = 128;
     std::chrono::seconds executor_idle{60};
+    std::uint64_t cache_mib = 10240;
 
     bool operator==(const Limits&) const = default;
   } limits;

@@ -31,29 +31,33 @@ void move_all(int fd, short events, std::size_t size, Deadline deadline, Step st
   }
 }
 
-void receive_all(int fd, char* bytes, std::size_t size, Deadline deadline) {
-  move_all(fd, POLLIN, size, deadline,
-           [&](std::size_t done) { return ::recv(fd, bytes + done, size - done, MSG_DONTWAIT); });
+}  // namespace
+
+void send_bytes(int fd, std::span<const std::byte> bytes, Deadline deadline) {
+  move_all(fd, POLLOUT, bytes.size(), deadline, [&](std::size_t done) {
+    return ::send(fd, bytes.data() + done, bytes.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
+  });
 }
 
-}  // namespace
+void receive_bytes(int fd, std::span<std::byte> bytes, Deadline deadline) {
+  move_all(fd, POLLIN, bytes.size(), deadline,
+           [&](std::size_t done) { return ::recv(fd, bytes.data() + done, bytes.size() - done, MSG_DONTWAIT); });
+}
 
 void send_message(int fd, const google::protobuf::MessageLite& message, Deadline deadline) {
   const FrameHeader header{static_cast<std::uint32_t>(message.ByteSizeLong())};
   std::string frame(reinterpret_cast<const char*>(&header), sizeof header);
   message.AppendToString(&frame);
-  move_all(fd, POLLOUT, frame.size(), deadline, [&](std::size_t done) {
-    return ::send(fd, frame.data() + done, frame.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
-  });
+  send_bytes(fd, std::as_bytes(std::span(frame)), deadline);
 }
 
 void receive_message(int fd, google::protobuf::MessageLite& message, Deadline deadline) {
   FrameHeader header;
-  receive_all(fd, reinterpret_cast<char*>(&header), sizeof header, deadline);
+  receive_bytes(fd, std::as_writable_bytes(std::span(&header, 1)), deadline);
   if (header.message_size > max_local_message)
     fail(ErrorKind::protocol, "a message of {} bytes is too large", header.message_size);
   std::string bytes(header.message_size, '\0');
-  receive_all(fd, bytes.data(), bytes.size(), deadline);
+  receive_bytes(fd, std::as_writable_bytes(std::span(bytes)), deadline);
   if (!message.ParseFromString(bytes)) fail(ErrorKind::protocol, "a malformed {} message", message.GetTypeName());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "common/base/fd.hpp"
 
@@ -22,5 +23,8 @@ struct FrameHeader {
 /// gone.
 void send_message(int fd, const google::protobuf::MessageLite& message, Deadline deadline);
 void receive_message(int fd, google::protobuf::MessageLite& message, Deadline deadline);
+/// The same for bare bytes.
+void send_bytes(int fd, std::span<const std::byte> bytes, Deadline deadline);
+void receive_bytes(int fd, std::span<std::byte> bytes, Deadline deadline);
 
 }  // namespace clpool

@@ -88,6 +88,7 @@ class Validator {
   const wire::Kernel& kernel(KernelId id) const;
   std::uint64_t memory() const { return memory_; }
   void set_memory_limit(std::uint64_t bytes) { memory_limit_ = bytes; }
+  void take_access(std::uint64_t buffer, std::uint32_t access) { buffers_.at(buffer).access &= ~access; }
 
   /// Checks one command against the session as it is, and adds it to `tally`. Changes nothing else.
   void check(const wire::Command& command, std::uint32_t index, Tally& tally) const;

@@ -15,6 +15,7 @@ void add_commands(Command& root, std::span<char*> program) {
   add_entry_commands(root);
   add_roster_commands(root);
   add_backup_commands(root);
+  add_lending_commands(root);
 
   // This node's allowlist.
   add_allow(root);

@@ -16,6 +16,7 @@ void add_allow(Command& root);
 void add_disallow(Command& root);
 void add_exec(Command& root, std::span<char*> program);
 void add_kernels(Command& root);
+void add_lending_commands(Command& root);
 void add_publish(Command& root);
 
 }  // namespace clpool::cli

@@ -24,7 +24,10 @@ void place_by_memory(const Pool& pool, const Job& job, const JobOptions& options
   constexpr std::uint64_t worth_a_round_trip = 64U << 20U;
   auto needs = needs_of(job, options);
   needs.memory = bound.memory();
-  if (needs.memory < worth_a_round_trip) return;
+  for (const auto& buffer : bound.buffers) {
+    if (buffer.input && buffer.form.bytes() >= min_cached_bytes) needs.contents.push_back(buffer.input->content());
+  }
+  if (needs.memory < worth_a_round_trip && needs.contents.empty()) return;
   for (const auto& device : pool.devices(needs)) {
     if (same_device(device, station.session.device())) return;
     if (Station other(pool.connect(device), job); other.has(station.signatures)) {

@@ -40,6 +40,7 @@ Connection::Connection(Greeted greeted, Dialer dial, const std::string& node)
     : wire_device_(std::make_shared<wire::Device>(greeted.welcome.session().device())),
       device_(from_wire(*wire_device_, node)),
       address_(address_of(greeted)),
+      cache_limit_(greeted.welcome.session().cache_limit()),
       validator_(*wire_device_, greeted.welcome.session().memory_limit()),
       exchange_(std::move(greeted), std::move(dial), node, driver_bell_) {}
 
@@ -144,6 +145,20 @@ wire::OpenedProgram Connection::open_program(ProgramState& program, const wire::
   program.farewell.mutable_forget()->set_id(program.id);
   program.mailbox = mailbox_;
   return std::move(reply);
+}
+
+bool Connection::look_up(const std::string& fingerprint) {
+  Lock lock(mutex_);
+  if (exchange_.closed()) throw Error(*exchange_.closed());
+  const auto found = exchange_.look_up(fingerprint);
+  wait_until(
+      lock, [&] { return found->has_value(); }, never);
+  return **found;
+}
+
+void Connection::seal(const BufferState& buffer) {
+  const Lock lock(mutex_);
+  validator_.take_access(buffer.id, wire::HOST_WRITE);
 }
 
 void Connection::set_event(std::uint64_t event, bool signalled) {

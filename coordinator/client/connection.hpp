@@ -29,6 +29,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const Device& device() const { return device_; }
   const std::shared_ptr<const wire::Device>& wire_device() const { return wire_device_; }
   const wire::SessionAddress& address() const { return address_; }
+  std::uint64_t cache_limit() const { return cache_limit_; }
   bool owns(const Resource& resource) const { return resource.mailbox == mailbox_; }
   std::uint32_t new_queue() { return ++last_queue_; }
   Traffic traffic();
@@ -41,6 +42,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void create(EventState& event);
   wire::OpenedProgram open_program(ProgramState& program, const wire::ProgramRef& wanted);
   void set_event(std::uint64_t event, bool signalled);
+  /// Whether the worker may have a content with that fingerprint.
+  bool look_up(const std::string& fingerprint);
+  /// Refuses writes from the host from now on.
+  void seal(const BufferState& buffer);
 
   std::shared_ptr<Submission> submit(std::uint32_t queue, Draft draft);
   bool wait(const Submission& submission, Deadline deadline);
@@ -64,6 +69,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<const wire::Device> wire_device_;
   Device device_;
   wire::SessionAddress address_;
+  std::uint64_t cache_limit_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   std::atomic<std::uint32_t> last_queue_ = 1;
   Doorbell driver_bell_;

@@ -61,6 +61,14 @@ std::shared_ptr<Opening> Exchange::open_program(const wire::OpenProgram& request
   return openings_.emplace_back(std::make_shared<Opening>());
 }
 
+std::shared_ptr<std::optional<bool>> Exchange::look_up(const std::string& fingerprint) {
+  wire::Request message;
+  message.set_look_up(fingerprint);
+  note_request(Clock::now());
+  stream_.add(message);
+  return look_ups_.emplace_back(std::make_shared<std::optional<bool>>());
+}
+
 void Exchange::cancel(Submission& submission) {
   for (std::size_t i = answered_; i < in_flight_.size(); ++i) {
     if (in_flight_[i]->submission.get() != &submission) continue;
@@ -135,6 +143,10 @@ void Exchange::take_reply(const FramedStream::Frame& frame) {
     openings_.front()->reply = reply.program();
     openings_.pop_front();
     ++endings_;
+  } else if (reply.has_found() && !look_ups_.empty()) {
+    *look_ups_.front() = reply.found();
+    look_ups_.pop_front();
+    ++endings_;
   } else if (reply.has_heartbeat()) {
     if (answered_ == in_flight_.size() || reply.heartbeat().list() != oldest_in_flight_ + answered_) return;
     Segment& segment = *in_flight_[answered_];
@@ -186,7 +198,7 @@ void Exchange::retire() {
 
 Deadline Exchange::next_timer() const {
   if (closed_) return never;
-  const bool owed = answered_ < in_flight_.size() || !openings_.empty();
+  const bool owed = answered_ < in_flight_.size() || has_question();
   return std::min(lane_failure_due_, owed             ? last_heard_ + max_silence
                                      : awaits_reply() ? never
                                                       : sequencer_.next_expiry(last_heard_));
@@ -259,6 +271,7 @@ void Exchange::close(const Error& reason, std::optional<std::uint64_t> blamed) {
   }
   for (const auto& opening : std::exchange(openings_, {}))
     to_wire(reason.within(node_), *opening->reply.emplace().mutable_failure());
+  for (const auto& found : std::exchange(look_ups_, {})) *found = false;
   answered_ = 0;
   ++endings_;
 }

@@ -23,6 +23,8 @@ class Exchange {
 
   void add(std::unique_ptr<Segment> segment, Deadline now);
   std::shared_ptr<Opening> open_program(const wire::OpenProgram& request);
+  /// The result is set when the worker has answered.
+  std::shared_ptr<std::optional<bool>> look_up(const std::string& fingerprint);
   void cancel(Submission& submission);
   /// Fails whatever has not ended. `blamed` is the list that gets `reason` itself.
   void close(const Error& reason, std::optional<std::uint64_t> blamed = {});
@@ -49,7 +51,8 @@ class Exchange {
   std::vector<std::shared_ptr<Submission>> to_announce;
 
  private:
-  bool awaits_reply() const { return !in_flight_.empty() || !openings_.empty(); }
+  bool has_question() const { return !openings_.empty() || !look_ups_.empty(); }
+  bool awaits_reply() const { return !in_flight_.empty() || has_question(); }
   void note_request(Deadline now);
   bool may_send(const Segment& segment) const;
   void send_ready(Deadline now);
@@ -74,6 +77,7 @@ class Exchange {
   std::uint64_t sent_lists_ = 0;
   std::uint64_t window_used_ = 0;
   std::deque<std::shared_ptr<Opening>> openings_;
+  std::deque<std::shared_ptr<std::optional<bool>>> look_ups_;
   std::uint64_t endings_ = 0;
 
   // Spans the reads in flight, so that most transfers need not be compared with each.

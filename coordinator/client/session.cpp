@@ -80,6 +80,7 @@ std::uint64_t Session::byte_size(std::uint64_t count, std::uint64_t element_size
 }
 
 RawBuffer Session::raw_buffer(std::uint64_t bytes, const BufferOptions& options) const {
+  if (options.immutable) fail(ErrorKind::usage, "an immutable buffer gets its contents as it is made; use `upload`");
   wire::Create create;
   create.set_size(bytes);
   create.set_access(static_cast<std::uint32_t>(options.access) |

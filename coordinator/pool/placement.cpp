@@ -20,8 +20,9 @@ using Offer = wire::Description::Offer;
 struct Candidate {
   const MemberAnswer* worker;
   const Offer* offer;
+  std::uint64_t cached_bytes;
 
-  /// The lowest is best: a GPU, with room now, little load and much free memory.
+  /// The lowest is best: a GPU, with room now, little load, the job's inputs and much free memory.
   auto order(std::uint64_t memory_needed) const {
     const auto& device = offer->device();
     std::uint64_t free = device.memory();
@@ -34,7 +35,7 @@ struct Candidate {
       ++open;
     }
     const int kind = device.kind() == wire::Device::GPU ? 0 : device.kind() == wire::Device::CPU ? 2 : 1;
-    return std::tuple(free < memory_needed, kind, running, ~free, open);
+    return std::tuple(free < memory_needed, kind, running, ~cached_bytes, ~free, open);
   }
 };
 
@@ -99,6 +100,19 @@ Placement::Placement(const Needs& needs) : memory_(needs.memory), strict_floats_
     fail(ErrorKind::limit, "the names of the job's {} kernels are over the limit of {}", request.kernels_size(),
          format_bytes(max_hello_bytes / 2));
   }
+  constexpr std::size_t max_asked_contents = 256;
+  for (const auto& content : needs.contents) {
+    if (content.size() < min_cached_bytes || content_sizes_.size() == max_asked_contents) continue;
+    request.add_fingerprints(content.fingerprint());
+    content_sizes_.push_back(content.size());
+  }
+}
+
+std::uint64_t Placement::cached_bytes(const wire::Description& description) const {
+  std::uint64_t bytes = 0;
+  for (int i = 0; i < std::min<std::int64_t>(description.cached_size(), std::ssize(content_sizes_)); ++i)
+    bytes += description.cached(i) ? content_sizes_[static_cast<std::size_t>(i)] : 0;
+  return bytes;
 }
 
 bool Placement::is_for(const Member& member) const {
@@ -147,7 +161,7 @@ std::vector<Device> Placement::rank(std::span<const MemberAnswer> answers) const
       if (worker.answer.error || !is_chosen(offer)) continue;
       const auto problem = objection(offer);
       if (!problem) {
-        candidates.push_back({&worker, &offer});
+        candidates.push_back({&worker, &offer, cached_bytes(description)});
         continue;
       }
       reasons.push_back(
@@ -161,9 +175,10 @@ std::vector<Device> Placement::rank(std::span<const MemberAnswer> answers) const
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) { return candidate.order(memory_); });
   std::vector<Device> devices;
   devices.reserve(candidates.size());
-  for (const auto& [worker, offer] : candidates) {
+  for (const auto& [worker, offer, cached] : candidates) {
     devices.push_back(from_wire(offer->device(), worker->member.name));
     devices.back().memory_limit = offer->memory_limit();
+    devices.back().cached_bytes = cached;
   }
   return devices;
 }

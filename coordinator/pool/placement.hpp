@@ -24,6 +24,7 @@ class Placement {
   std::vector<Device> rank(std::span<const MemberAnswer> answers) const;
 
  private:
+  std::uint64_t cached_bytes(const wire::Description& description) const;
   bool is_chosen(const wire::Description::Offer& offer) const;
   std::optional<Error> objection(const wire::Description::Offer& offer) const;
 
@@ -31,6 +32,7 @@ class Placement {
   std::string device_ = "all";
   std::uint64_t memory_;
   bool strict_floats_;
+  std::vector<std::uint64_t> content_sizes_;  ///< One for each fingerprint in the Hello.
   wire::Hello hello_;
 };
 

@@ -22,6 +22,8 @@ Node describe_node(const MemberAnswer& asked, bool is_self) {
       printable(answer.address.empty() && !member.addresses.empty() ? member.addresses.front() : answer.address);
   if (!member.roles.serves()) return node;
   if (answer.error) node.problem = answer.error->what();
+  const auto lending = answer.welcome.description().lending();
+  if (lending != wire::LENDING) node.lending = lending == wire::DRAINING ? Lending::draining : Lending::paused;
   for (const auto& offer : answer.welcome.description().offers()) {
     node.devices.push_back(from_wire(offer.device(), member.name));
   }

@@ -48,7 +48,8 @@ const Member& require_job_rights(const Roster& roster, const std::string& user_k
 }
 
 /// Throws unless both nodes are workers.
-const Member& require_link_rights(const Roster& roster, const std::string& receiver_key, const std::string& source_key) {
+const Member& require_link_rights(const Roster& roster, const std::string& receiver_key,
+                                  const std::string& source_key) {
   for (const auto* member : {&require_member(roster, receiver_key), &require_member(roster, source_key)}) {
     if (!member->roles.serves()) fail(ErrorKind::denied, "{} lacks the worker role", member->name);
   }
@@ -127,7 +128,7 @@ void Reception::serve_request(Arrival& arrival) {
     if (hello.has_sync()) return serve_sync(membership_, arrival.stream, hello.sync(), std::move(welcome));
     if (!hello.describe().kernels().empty()) require_job_rights(*roster, arrival.key, membership_.key().public_key());
     welcome.set_roster_digest(roster->digest());
-    answer_request(worker_, hello, welcome);
+    answer_request(worker_, arrival.key, hello, welcome);
   }
   arrival.stream.send(welcome, Clock::now() + time_to_take_answer);
 }

@@ -12,18 +12,23 @@ void describe_device(const Worker& worker, const wire::Describe& request, const 
   *offer.mutable_device() = device;
   offer.set_memory_limit(static_cast<std::uint64_t>(static_cast<double>(device.memory()) * worker.limits.memory_share));
   try {
+    if (auto reason = worker.sessions.refusal()) throw std::move(*reason);
     for (const auto& kernel : request.kernels()) offer.add_digests(worker.allowlist.resolve(kernel, device)->digest);
   } catch (const Error& error) {
     to_wire(error, *offer.mutable_refusal());
   }
 }
 
-void describe_worker(const Worker& worker, const wire::Describe& request, wire::Description& description) {
+void describe_worker(const Worker& worker, const std::string& caller, const wire::Describe& request,
+                     wire::Description& description) {
   if (request.kernels_size() > max_described_kernels) {
     fail(ErrorKind::limit, "a job of {} kernels is over the limit of {}", request.kernels_size(),
          max_described_kernels);
   }
   for (const auto& device : worker.devices) describe_device(worker, request, device, *description.add_offers());
+  description.set_lending(worker.sessions.lending());
+  for (const auto& fingerprint : request.fingerprints())
+    description.add_cached(worker.sessions.may_have_cached(caller, fingerprint));
   for (const auto& session : worker.sessions.sessions()) {
     auto& job = *description.add_jobs();
     job.set_user(session.peer_name);
@@ -35,10 +40,10 @@ void describe_worker(const Worker& worker, const wire::Describe& request, wire::
 
 }  // namespace
 
-void answer_request(const Worker& worker, const wire::Hello& hello, wire::Welcome& welcome) {
+void answer_request(const Worker& worker, const std::string& caller, const wire::Hello& hello, wire::Welcome& welcome) {
   switch (hello.purpose_case()) {
     case wire::Hello::kDescribe:
-      return describe_worker(worker, hello.describe(), *welcome.mutable_description());
+      return describe_worker(worker, caller, hello.describe(), *welcome.mutable_description());
     case wire::Hello::kListKernels:
       *welcome.mutable_kernels() = worker.allowlist.list(worker.devices);
       return;

@@ -17,6 +17,6 @@ struct Worker {
 };
 
 /// Answers a member's question about this worker. May run the compiler.
-void answer_request(const Worker& worker, const wire::Hello& hello, wire::Welcome& welcome);
+void answer_request(const Worker& worker, const std::string& caller, const wire::Hello& hello, wire::Welcome& welcome);
 
 }  // namespace clpool

@@ -6,6 +6,13 @@ void SessionData::admitted(std::uint64_t number, const wire::CommandList& list) 
   for (const auto& command : list.commands()) {
     if (command.has_offer()) outbox.expect(number, command.offer());
     if (command.has_fetch()) inbox.expect(number, command.fetch());
+    if (command.has_keep())
+      keeps_.push_back({number, {peer_, command.keep().fingerprint(), command.keep().length(), kept_}});
+    if (command.has_restore()) {
+      const wire::Restore& restore = command.restore();
+      inbox.expect(number, restore.length(),
+                   cache_.restore({peer_, restore.fingerprint(), restore.digest()}, restore.length()));
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
+#include <condition_variable>
 #include <map>
 #include <random>
 
@@ -19,6 +20,9 @@
 
 namespace clpool {
 namespace {
+
+/// All peers together leave the rest of a device's memory to its driver, unless the owner gives one peer more.
+constexpr double all_peers_share = 0.95;
 
 /// A client whose machine has gone says nothing, so have TCP ask.
 void notice_vanishing(int socket) {
@@ -46,7 +50,11 @@ void say_closing(FramedStream& stream, const wire::Closing& closing) {
 class SessionHost::State {
  public:
   State(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits, const Peers& peers)
-      : devices_(devices), programs_(programs), limits_(limits), peers_(peers), executors_(std::move(devices), limits.executor_idle) {}
+      : devices_(devices),
+        programs_(programs),
+        limits_(limits),
+        peers_(peers),
+        executors_(std::move(devices), limits.executor_idle) {}
 
   ~State() {
     end_sessions([](const Peer&) { return true; }, "the worker is stopping");
@@ -58,23 +66,24 @@ class SessionHost::State {
     if (device >= devices_.size())
       fail(ErrorKind::no_device, "this worker has {} devices, so none is number {}", devices_.size(), device);
     const std::lock_guard lock(mutex_);
+    if (auto reason = refusal()) throw std::move(*reason);
     const auto count = std::ranges::count_if(
         sessions_, [&](const auto& entry) { return entry.second->peer.key == peer.key && !entry.second->over; });
     if (count >= limits_.sessions)
       fail(ErrorKind::limit, "you have {} sessions open here, which is the owner's limit; close one first", count);
-    MemoryShare& share = shares_[{peer.key, device}];
-    if (share.limit == 0)
-      share.limit = static_cast<std::uint64_t>(static_cast<double>(devices_[device].memory()) * limits_.memory_share);
+    const MemoryShare share{pot(peer.key, device, limits_.memory_share),
+                            pot("", device, std::max(limits_.memory_share, all_peers_share))};
 
     auto& opened = *welcome.mutable_session();
     opened.set_id(++last_id_);
     *opened.mutable_device() = devices_[device];
-    opened.set_memory_limit(share.limit);
+    opened.set_memory_limit(share.peer.limit);
+    opened.set_cache_limit(cache_.limit());
     opened.set_max_lanes(std::clamp(std::thread::hardware_concurrency(), 1U, max_lanes));
     opened.set_max_timeout_ms(static_cast<std::uint64_t>(limits_.max_timeout.count()));
 
     Hosted& hosted = *(sessions_[last_id_] = std::make_unique<Hosted>(peer, device));
-    hosted.thread = std::jthread([this, &hosted, &share, welcome, stream = std::move(stream)]() mutable {
+    hosted.thread = std::jthread([this, &hosted, share, welcome, stream = std::move(stream)]() mutable {
       try {
         serve(hosted, FramedStream(std::move(stream), window_bytes), share, welcome);
       } catch (const std::exception& error) {
@@ -128,6 +137,28 @@ class SessionHost::State {
     return summaries;
   }
 
+  ContentCache& cache() { return cache_; }
+  wire::Lending lending() const { return lending_; }
+
+  std::optional<Error> refusal() const {
+    if (lending_ == wire::LENDING) return {};
+    return Error(ErrorKind::no_device,
+                 fmt::format("its owner {}, so it takes no new jobs until `clpool resume` is run there",
+                             lending_ == wire::PAUSED ? "has paused it" : "is draining it"));
+  }
+
+  void set_lending(wire::Lending lending) {
+    lending_ = lending;
+    if (lending == wire::PAUSED) end_sessions([](const Peer&) { return true; }, "the worker's owner has paused it");
+    janitor_bell_.ring();
+  }
+
+  bool drain(Deadline deadline) {
+    std::unique_lock lock(mutex_);
+    if (lending_ == wire::LENDING) lending_ = wire::DRAINING;
+    return session_ended_.wait_until(lock, deadline, [this] { return sessions_.empty(); });
+  }
+
  private:
   struct Hosted {
     Hosted(Peer peer, std::uint32_t device) : peer(std::move(peer)), device(device) {}
@@ -139,6 +170,12 @@ class SessionHost::State {
     std::atomic<bool> over = false;
     std::jthread thread;
   };
+
+  MemoryPot& pot(const std::string& peer, std::uint32_t device, double share) {
+    const auto [pot, is_new] = pots_.try_emplace({peer, device});
+    if (is_new) pot->second.limit = static_cast<std::uint64_t>(static_cast<double>(devices_[device].memory()) * share);
+    return pot->second;
+  }
 
   TlsStream dial(const LinkEnd& source, std::uint64_t receiver) {
     const std::string& own_key = peers_.membership().key().public_key();
@@ -159,18 +196,19 @@ class SessionHost::State {
     return std::unique_ptr<Hosted, decltype(hide)>(&hosted, hide);
   }
 
-  void serve(Hosted& hosted, FramedStream stream, MemoryShare& share, const wire::Welcome& welcome) {
+  void serve(Hosted& hosted, FramedStream stream, MemoryShare share, const wire::Welcome& welcome) {
     notice_vanishing(stream.tls().fd());
     auto executor = executors_.lease(hosted.peer.key, hosted.device);
     janitor_bell_.ring();
     executor->begin_session(limits_.max_timeout);
+    std::deque<std::pair<std::uint64_t, ContentCache::Unsaved>> keeps;
     {
       hosted.lanes.start(*executor);
       const std::unique_ptr<SessionLanes, decltype([](SessionLanes* lanes) { lanes->stop(); })> stop_lanes(
           &hosted.lanes);
       SessionData data(
           *executor, [this, id = welcome.session().id()](const LinkEnd& source) { return dial(source, id); },
-          limits_.max_timeout);
+          limits_.max_timeout, cache_, hosted.peer.key);
       const auto shown = show_data(hosted, data);
       stream.add(welcome);
       const auto closing =
@@ -179,8 +217,10 @@ class SessionHost::State {
       spdlog::log(reason.kind() == ErrorKind::lost ? spdlog::level::debug : spdlog::level::warn,
                   "a session of {} ended: {}", printable(hosted.peer.name), printable(reason.what()));
       say_closing(stream, closing);
+      keeps = data.take_keeps();
     }
     if (executor->end_session()) executors_.give_back(hosted.peer.key, hosted.device, std::move(executor));
+    for (const auto& [list, range] : keeps) cache_.save_later(range);
   }
 
   /// Joins the threads of ended sessions, and tends the executors.
@@ -188,6 +228,8 @@ class SessionHost::State {
     for (;;) {
       Deadline next = never;
       try {
+        // The owner wants the device's memory back too.
+        if (lending_ == wire::PAUSED) executors_.expire_all();
         next = executors_.tend();
       } catch (const Error& error) {
         spdlog::warn("no spare executor: {}", printable(error.what()));
@@ -197,6 +239,7 @@ class SessionHost::State {
       janitor_bell_.clear();
       const std::lock_guard lock(mutex_);
       std::erase_if(sessions_, [](const auto& entry) { return entry.second->over.load(); });
+      session_ended_.notify_all();
       if (stopping_ && sessions_.empty()) return;
     }
   }
@@ -212,12 +255,17 @@ class SessionHost::State {
   std::mutex mutex_;
   /// A ticket from before a restart must not name a session from after it.
   std::uint64_t last_id_ = std::uint64_t{std::random_device()()} << 24U;
-  std::map<std::pair<std::string, std::uint32_t>, MemoryShare> shares_;
+  std::map<std::pair<std::string, std::uint32_t>, MemoryPot> pots_;  ///< By peer and device. No peer stands for all.
   std::map<std::uint64_t, std::unique_ptr<Hosted>> sessions_;
+  std::condition_variable session_ended_;
+  std::atomic<wire::Lending> lending_ = wire::LENDING;
+  ContentCache cache_{limits_.cache_folder, limits_.cache_bytes,
+                      [this] { return std::ranges::any_of(sessions(), &SessionSummary::busy); }};
   std::jthread janitor_{[this] { tend(); }};
 };
 
-SessionHost::SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits, const Peers& peers)
+SessionHost::SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits,
+                         const Peers& peers)
     : state_(std::make_unique<State>(std::move(devices), programs, limits, peers)) {}
 
 SessionHost::~SessionHost() = default;
@@ -245,6 +293,14 @@ void SessionHost::end_sessions(const std::function<bool(const Peer&)>& unwanted,
 
 void SessionHost::cut_links(const std::function<bool(const std::string&)>& unwanted) { state_->cut_links(unwanted); }
 
+bool SessionHost::may_have_cached(const std::string& peer, const std::string& fingerprint) const {
+  return state_->cache().may_have(peer, fingerprint);
+}
+
+void SessionHost::set_lending(wire::Lending lending) { state_->set_lending(lending); }
+wire::Lending SessionHost::lending() const { return state_->lending(); }
+std::optional<Error> SessionHost::refusal() const { return state_->refusal(); }
+bool SessionHost::drain(Deadline deadline) { return state_->drain(deadline); }
 std::vector<SessionSummary> SessionHost::sessions() const { return state_->sessions(); }
 
 }  // namespace clpool

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <clpool/error.hpp>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +30,8 @@ struct PeerLimits {
   double memory_share = 0.9;  ///< Of each device.
   std::uint32_t sessions = 128;
   std::chrono::seconds executor_idle = std::chrono::seconds(60);
+  std::filesystem::path cache_folder;  ///< For all peers' contents, each private to its peer.
+  std::uint64_t cache_bytes = 0;
 };
 
 struct SessionSummary {
@@ -36,21 +41,29 @@ struct SessionSummary {
   bool busy = false;
 };
 
-/// Runs every session and lane, each on a thread of its own. Safe to call from any thread, and no call waits.
+/// Runs every session and lane, each on a thread of its own. Safe to call from any thread, and only `drain` waits.
 class SessionHost {
  public:
   SessionHost(std::vector<wire::Device> devices, ProgramSource& programs, const PeerLimits& limits, const Peers& peers);
   /// Ends every session.
   ~SessionHost();
 
-  /// Takes over a connection whose Hello asks for a session, a lane or a link. Completes `welcome`, or puts a refusal in it,
-  /// and sends it.
+  /// Takes over a connection whose Hello asks for a session, a lane or a link. Completes `welcome`, or puts a refusal
+  /// in it, and sends it.
   void adopt(TlsStream stream, const Peer& peer, const wire::Hello& hello, wire::Welcome welcome);
   /// Ends the sessions of the peers that `unwanted` picks, telling them why.
   void end_sessions(const std::function<bool(const Peer&)>& unwanted, const std::string& reason);
   /// Closes the links to and from the workers that `unwanted` picks by their keys. It is called later.
   void cut_links(const std::function<bool(const std::string&)>& unwanted);
   std::vector<SessionSummary> sessions() const;
+  bool may_have_cached(const std::string& peer, const std::string& fingerprint) const;
+
+  void set_lending(wire::Lending lending);
+  wire::Lending lending() const;
+  /// Why no new session is taken, if none is.
+  std::optional<Error> refusal() const;
+  /// Takes no new session, and waits until the open ones have ended. False if the deadline came first.
+  bool drain(Deadline deadline);
 
  private:
   class State;

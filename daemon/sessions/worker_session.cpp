@@ -27,18 +27,18 @@ void SessionStatus::throw_if_asked_to_end() {
 }
 
 WorkerSession::WorkerSession(FramedStream& stream, const wire::Device& device, Executor& executor,
-                             ProgramSource& allowlist, MemoryShare& share, SessionStatus& status, SessionData& data)
+                             ProgramSource& allowlist, MemoryShare share, SessionStatus& status, SessionData& data)
     : stream_(stream),
       device_(device),
       executor_(executor),
       share_(share),
       status_(status),
       data_(data),
-      validator_(device, share.limit),
+      validator_(device, share.peer.limit),
       programs_(allowlist, device, executor, status.doorbell) {}
 
 WorkerSession::~WorkerSession() {
-  share_.used -= status_.memory.exchange(0);
+  share_.give_back(status_.memory.exchange(0));
   // Otherwise the build would have to be waited for.
   if (programs_.is_opening()) executor_.end();
 }
@@ -77,6 +77,8 @@ void WorkerSession::take_requests() {
       take_list(request.list(), *frame);
     } else if (request.has_open_program()) {
       programs_.open(request.open_program());
+    } else if (request.has_look_up()) {
+      look_up(request.look_up());
     } else if (request.has_cancel()) {
       cancel(request.cancel());
     } else {
@@ -110,20 +112,34 @@ void WorkerSession::take_list(const wire::CommandList& list, const FramedStream:
 
 void WorkerSession::admit(const wire::CommandList& list, const FramedStream::Frame& frame) {
   if (list.abandoned()) fail(ErrorKind::cancelled, "the list was cancelled before it started");
-  const std::uint64_t used_elsewhere = share_.used - validator_.memory();
-  validator_.set_memory_limit(share_.limit - std::min(share_.limit, used_elsewhere));
+  validator_.set_memory_limit(validator_.memory() + share_.left());
   const auto validated = validator_.validate(list, frame.payload.size(), tally_, [this, &list](const Tally& tally) {
     poison_.require_clean(oldest_pending_ + pending_.size() - 1, list.queue(), tally.touched);
     programs_.require_allowed(tally.kernels);
+    if (validator_.memory() != status_.memory) settle_memory();
   });
   executor_.submit(validated, tally_, frame.message, frame.payload);
   if (tally_.offered_parcels + tally_.fetched_parcels > 0 || tally_.keeps)
     data_.admitted(oldest_pending_ + pending_.size() - 1, list);
-  if (validator_.memory() != status_.memory)
-    share_.used += validator_.memory() - status_.memory.exchange(validator_.memory());
   for (const auto& command : list.commands()) {
     if (command.has_forget()) programs_.forget(command.forget().id());
   }
+}
+
+void WorkerSession::settle_memory() {
+  const std::uint64_t held = status_.memory;
+  if (validator_.memory() < held) {
+    share_.give_back(held - validator_.memory());
+  } else if (!share_.take(validator_.memory() - held)) {
+    fail(ErrorKind::out_of_memory, "another job has just taken the memory that was left on {}", device_.name());
+  }
+  status_.memory = validator_.memory();
+}
+
+void WorkerSession::look_up(const std::string& fingerprint) {
+  wire::Reply reply;
+  reply.set_found(data_.look_up(fingerprint));
+  stream_.add(reply);
 }
 
 void WorkerSession::cancel(std::uint64_t list) {
@@ -154,6 +170,7 @@ void WorkerSession::send_outcomes() {
     if (outcome.has_failure()) results = {};
     std::ranges::copy(results, stream_.add(reply, results.size()).data());
     window_used_ -= pending.cost;
+    data_.ended(oldest_pending_);
     poison_.retire(oldest_pending_++);
     pending_.pop_front();
     if (poison_.open_failures() > max_open_failures)

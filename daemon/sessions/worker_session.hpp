@@ -6,6 +6,7 @@
 
 #include "common/transport/framed.hpp"
 #include "common/transport/scratch.hpp"
+#include "daemon/sessions/memory_share.hpp"
 #include "daemon/sessions/poison.hpp"
 #include "daemon/sessions/session_data.hpp"
 #include "daemon/sessions/session_programs.hpp"
@@ -27,18 +28,12 @@ class SessionStatus {
   std::optional<Error> reason_;
 };
 
-/// One peer's share of one device's memory, over all its sessions.
-struct MemoryShare {
-  std::uint64_t limit = 0;
-  std::atomic<std::uint64_t> used = 0;
-};
-
 /// The worker's end of a session. One thread takes each list from TLS through the validator to the executor, and its
 /// outcome back.
 class WorkerSession {
  public:
   WorkerSession(FramedStream& stream, const wire::Device& device, Executor& executor, ProgramSource& allowlist,
-                MemoryShare& share, SessionStatus& status, SessionData& data);
+                MemoryShare share, SessionStatus& status, SessionData& data);
   WorkerSession(const WorkerSession&) = delete;
   WorkerSession& operator=(const WorkerSession&) = delete;
   ~WorkerSession();
@@ -62,6 +57,8 @@ class WorkerSession {
   void take_requests();
   void take_list(const wire::CommandList& list, const FramedStream::Frame& frame);
   void admit(const wire::CommandList& list, const FramedStream::Frame& frame);
+  void settle_memory();
+  void look_up(const std::string& fingerprint);
   void cancel(std::uint64_t list);
   void send_outcomes();
   void send_opened_program();
@@ -73,7 +70,7 @@ class WorkerSession {
   FramedStream& stream_;
   const wire::Device& device_;
   Executor& executor_;
-  MemoryShare& share_;
+  MemoryShare share_;
   SessionStatus& status_;
   SessionData& data_;
   Validator validator_;

@@ -63,7 +63,8 @@ class Courier {
   };
 
   /// The executor rings `bell` if it finds `asleep` set.
-  Courier(Route& route, const Doorbell& bell, std::atomic<bool>& asleep) : route_(route), bell_(bell), asleep_(asleep) {}
+  Courier(Route& route, const Doorbell& bell, std::atomic<bool>& asleep)
+      : route_(route), bell_(bell), asleep_(asleep) {}
   Courier(const Courier&) = delete;
   Courier& operator=(const Courier&) = delete;
   ~Courier();

@@ -42,9 +42,8 @@ void Inbox::add(const Wanted& wanted) {
 
 void Inbox::refuse(const wire::Fetch& fetch) {
   if (fetch.secret().size() != ticket_secret_bytes) return;
-  courier_.post_if_started([this, wanted = Wanted{.source = end_of(fetch.source()), .secret = fetch.secret()}]() mutable {
-    ask(0, wanted, 0);
-  });
+  courier_.post_if_started([this, wanted = Wanted{.source = end_of(fetch.source()),
+                                                  .secret = fetch.secret()}]() mutable { ask(0, wanted, 0); });
 }
 
 void Inbox::withdraw(std::uint64_t list, const Error& reason) {

@@ -5,20 +5,11 @@
 #include <map>
 
 #include "daemon/tickets/courier.hpp"
+#include "daemon/tickets/local_parcels.hpp"
 #include "proto/tickets.pb.h"
 #include "worker/supervisor/executor.hpp"
 
 namespace clpool {
-
-/// Bytes that are on this machine already.
-class LocalParcels {
- public:
-  virtual ~LocalParcels() = default;
-  /// Whether `read` may be called yet. Throws if the bytes are not to be had.
-  virtual bool is_ready() = 0;
-  /// Several threads call it at once.
-  virtual void read(std::uint64_t parcel, std::span<std::byte> into) const = 0;
-};
 
 /// Brings a session's executor what its lists fetch. It asks only for parcels that the executor's shared memory has
 /// room for, and does so as soon as a list arrives, so that a parcel's way is one trip. Any thread may call it.
@@ -73,7 +64,7 @@ class Inbox : Courier::Route {
   Dial dial_;
   std::chrono::milliseconds max_lifetime_;
   std::uint64_t next_parcel_ = 0;
-  std::uint64_t room_end_ = 0;             ///< The parcels below this have had a slot of their own.
+  std::uint64_t room_end_ = 0;              ///< The parcels below this have had a slot of their own.
   std::map<std::uint64_t, Wanted> wanted_;  ///< By the number of its first parcel.
   std::map<LinkEnd, Source> sources_;
   Courier courier_;

@@ -35,7 +35,8 @@ void Outbox::expect(std::uint64_t list, const wire::Offer& offer) {
 
 void Outbox::refuse(const wire::Offer& offer, const Error& reason) {
   if (offer.secret().size() != ticket_secret_bytes || offer.receiver().worker().size() != node_key_bytes) return;
-  courier_.post([this, claim = Claim(end_of(offer.receiver()), offer.secret()), reason] { remember_end(claim, reason); });
+  courier_.post(
+      [this, claim = Claim(end_of(offer.receiver()), offer.secret()), reason] { remember_end(claim, reason); });
 }
 
 void Outbox::withdraw(std::uint64_t list, const Error& reason) {

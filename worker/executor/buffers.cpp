@@ -55,6 +55,7 @@ DeviceBuffer Buffers::take(std::uint64_t size) {
 }
 
 void Buffers::give_back(DeviceBuffer buffer) {
+  if (!buffer.borrower.expired()) return;
   if (buffer.size > max_spare_bytes) {
     // The driver frees it only when its commands are done, and the quota counts it as free from now on.
     timeline_.drain();
@@ -70,10 +71,19 @@ void Buffers::create(std::uint64_t id, std::uint64_t size) {
   DeviceBuffer buffer = take(size);
   zero(buffer, 0, size);
   live_[id] = std::move(buffer);
+  live_bytes_ += size;
 }
 
 void Buffers::release(std::uint64_t id) {
-  if (auto entry = live_.extract(id)) give_back(std::move(entry.mapped()));
+  auto entry = live_.extract(id);
+  if (!entry) return;
+  live_bytes_ -= entry.mapped().size;
+  give_back(std::move(entry.mapped()));
+}
+
+bool Buffers::holds(std::uint64_t id, const DeviceBuffer& buffer) const {
+  const auto found = live_.find(id);
+  return found != live_.end() && found->second.memory() == buffer.memory();
 }
 
 void Buffers::release_all() {

@@ -12,6 +12,7 @@ namespace clpool {
 struct DeviceBuffer {
   cl::Buffer memory;
   std::uint64_t size = 0;
+  std::weak_ptr<const void> borrower;  ///< While that lives, the buffer is not used again.
 };
 
 /// A session's buffers, and the commands that move their bytes. Host memory must stay valid until the device is done.
@@ -23,6 +24,9 @@ class Buffers {
   void release(std::uint64_t id);
   void release_all();
   const DeviceBuffer& at(std::uint64_t id) const;
+  void lend(std::uint64_t id, const std::shared_ptr<const void>& borrower) { live_.at(id).borrower = borrower; }
+  bool holds(std::uint64_t id, const DeviceBuffer& buffer) const;
+  std::uint64_t live_bytes() const { return live_bytes_; }
 
   /// Holds old bytes. Once given back it may be taken again at once, as the queue keeps its uses in order.
   DeviceBuffer take(std::uint64_t size);
@@ -43,6 +47,7 @@ class Buffers {
   Timeline& timeline_;
   cl::Kernel move_rows_;  ///< Built when first needed.
   std::unordered_map<std::uint64_t, DeviceBuffer> live_;
+  std::uint64_t live_bytes_ = 0;
   std::deque<DeviceBuffer> spare_;  ///< Allocating costs several small jobs' time.
   std::uint64_t spare_bytes_ = 0;
 };

@@ -16,6 +16,7 @@ Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea
       faults_(buffers_, timeline_, area),
       transfers_(area, timeline_, buffers_),
       parcels_(area, timeline_, buffers_),
+      kept_(context, device.handle, timeline_, buffers_),
       launcher_(device.description, area, timeline_, buffers_, programs, faults_) {}
 
 void Runner::run() {
@@ -140,7 +141,11 @@ void Runner::execute(const wire::Offer& offer) {
 
 void Runner::execute(const wire::Fetch& fetch) { take_in(fetch); }
 void Runner::execute(const wire::Restore& restore) { take_in(restore); }
-void Runner::execute(const wire::Create& create) { buffers_.create(create.buffer(), create.size()); }
+void Runner::execute(const wire::Create& create) {
+  kept_.make_room(create.size());
+  buffers_.create(create.buffer(), create.size());
+}
+
 void Runner::execute(const wire::Release& release) { buffers_.release(release.buffer()); }
 void Runner::execute(const wire::Write& write) { transfer(write); }
 void Runner::execute(const wire::Read& read) { transfer(read); }

@@ -5,6 +5,7 @@
 
 #include "common/transport/scratch.hpp"
 #include "worker/executor/discovery.hpp"
+#include "worker/executor/kept.hpp"
 #include "worker/executor/launcher.hpp"
 #include "worker/executor/parcels.hpp"
 #include "worker/executor/transfers.hpp"
@@ -48,9 +49,9 @@ class Runner {
   void execute(const wire::Replay& replay);
   void execute(const wire::Forget& forget);
   void execute(const wire::Offer& offer);
-  void execute(const wire::Fetch& fetch) ;
-  void execute(const wire::Restore& restore) ;
-  void execute(const wire::Keep&) {}
+  void execute(const wire::Fetch& fetch);
+  void execute(const wire::Restore& restore);
+  void execute(const wire::Keep& keep) { kept_.keep(keep); }
   // With one in-order queue, these leave the device nothing to do.
   void execute(const wire::Barrier&) {}
   void execute(const wire::Signal&) {}
@@ -70,6 +71,7 @@ class Runner {
   Faults faults_;
   Transfers transfers_;
   Parcels parcels_;
+  Kept kept_;
   Launcher launcher_;
   MessageScratch scratch_;
   std::unordered_map<std::uint64_t, wire::RecordList> recordings_;

@@ -53,7 +53,9 @@ void ParcelPort::pass_failure(std::uint64_t parcel, const Error& error) const {
 }
 
 ParcelPort Executor::offers() const { return {*area_, area_->offers, area_->staging.offers[0].data(), offers_bell_}; }
-ParcelPort Executor::fetches() const { return {*area_, area_->fetches, area_->staging.fetches[0].data(), fetches_bell_}; }
+ParcelPort Executor::fetches() const {
+  return {*area_, area_->fetches, area_->staging.fetches[0].data(), fetches_bell_};
+}
 
 void Executor::Unmap::operator()(SharedArea* area) const { ::munmap(area, sizeof(SharedArea)); }
 
@@ -72,9 +74,11 @@ Executor::Executor(const wire::Device& device) : rooms_(window_lists) {
   auto [kept, far_kept] = socket_pair();
   outcomes_ = std::move(outcomes);
   kept_ = std::make_shared<Fd>(std::move(kept));
-  process_ = std::make_unique<Process>(helper_program("clpool-executor"),
-                                       Process::Options{.arguments = {"--serve", device.id()},
-                                                        .extra_fds = {memory.get(), doorbell_.fd(), far_outcomes.get(), offers_bell_.fd(), fetches_bell_.fd(), far_kept.get()}});
+  process_ =
+      std::make_unique<Process>(helper_program("clpool-executor"),
+                                Process::Options{.arguments = {"--serve", device.id()},
+                                                 .extra_fds = {memory.get(), doorbell_.fd(), far_outcomes.get(),
+                                                               offers_bell_.fd(), fetches_bell_.fd(), far_kept.get()}});
 }
 
 Executor::~Executor() = default;

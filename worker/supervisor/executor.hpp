@@ -47,7 +47,8 @@ class Executor {
   wire::OpenedProgram load(std::uint64_t id, const AllowedProgram& program);
 
   // The caller keeps the lists without an outcome within the window of common/transport/flow.hpp.
-  void submit(const ValidatedList& list, const Tally& tally, std::span<const std::byte> request, std::span<const std::byte> payload);
+  void submit(const ValidatedList& list, const Tally& tally, std::span<const std::byte> request,
+              std::span<const std::byte> payload);
   /// Takes the place of a refused list, so that its chunks are skipped.
   void skip(const wire::CommandList& list);
   void cancel(std::uint64_t list);

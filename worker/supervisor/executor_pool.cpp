@@ -34,6 +34,12 @@ void ExecutorPool::give_back(const std::string& peer, std::uint32_t device, std:
   idle_.push_front({peer, device, std::move(executor), Clock::now() + idle_limit_});
 }
 
+void ExecutorPool::expire_all() {
+  const std::lock_guard lock(mutex_);
+  spares_due_.clear();
+  for (Idle& idle : idle_) idle.expires = {};
+}
+
 Deadline ExecutorPool::tend() {
   // Declared before the lock, so that they are ended after it is released: that can take a while.
   std::list<Idle> ended;

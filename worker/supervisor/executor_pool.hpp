@@ -23,6 +23,8 @@ class ExecutorPool {
   /// Ends the executors that have idled too long, and starts a spare for each device in use. Returns when to call it
   /// again.
   Deadline tend();
+  /// Has the next `tend` end every idle executor.
+  void expire_all();
 
  private:
   struct Idle {

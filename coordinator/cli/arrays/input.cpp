@@ -72,6 +72,17 @@ std::span<const std::byte> Input::read(std::uint64_t first, std::uint64_t count,
   return elements;
 }
 
+Content Input::content() const {
+  return {form_.bytes(), [this](std::uint64_t offset, std::uint64_t size, const Content::Take& take) {
+            const std::uint64_t element = form_.element.size;
+            const std::uint64_t first = offset / element;
+            const std::uint64_t count = (offset + size + element - 1) / element - first;
+            Scratch scratch;
+            take(read(first, count, scratch).subspan(offset % element, size));
+            release(first, count);
+          }};
+}
+
 void Input::release(std::uint64_t first, std::uint64_t count) const {
   if (!is_image_) file_.release(data_.subspan(first * mapping_.file_size, count * mapping_.file_size));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <clpool/content.hpp>
 #include <filesystem>
 
 #include "coordinator/cli/arrays/file_bytes.hpp"
@@ -31,6 +32,8 @@ class Input {
   std::span<const std::byte> read(std::uint64_t first, std::uint64_t count, Scratch& scratch) const;
   /// Gives back the memory that reading them took.
   void release(std::uint64_t first, std::uint64_t count) const;
+  /// The elements' bytes, as a worker's cache knows them. It must not outlive the input.
+  Content content() const;
 
  private:
   void open_raw(const Type& element);

@@ -24,7 +24,7 @@ RawBuffer SharedStation::resident(const BoundJob::Buffer& buffer, const Queue& q
   if (!known) {
     const auto memory = station_.session.raw_buffer(buffer.form.bytes(), {.name = buffer.name});
     Pipeline pipeline(station_.session, queue);
-    pipeline.upload(*buffer.input, memory, [](std::uint64_t) {});
+    pipeline.upload(*buffer.input, memory, Afterwards::unchanged, [](std::uint64_t) {});
     pipeline.finish();
     known = memory;
   }

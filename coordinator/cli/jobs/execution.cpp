@@ -27,6 +27,7 @@ class Execution {
 
     for (const auto slot : large_inputs) {
       pipeline_.upload(*job_.buffers[slot].input, plan_.slot(slot).memory,
+                       plan_.slot(slot).written ? Afterwards::may_change : Afterwards::unchanged,
                        [this](std::uint64_t bytes) { show("sending", sent_ += bytes, to_send_); });
     }
     pipeline_.submit(
@@ -54,7 +55,7 @@ class Execution {
       const auto& buffer = job_.buffers[slot];
       const auto size = buffer.form.bytes();
       if (!plan_.uploads(slot) || size == 0) continue;
-      if (size > room) {
+      if (size > room || size >= min_cached_bytes) {
         large.push_back(slot);
         to_send_ += size;
       } else {

@@ -15,7 +15,10 @@ void Pipeline::submit(List& list, Done done, Watch watch) {
   ++submitted_;
 }
 
-void Pipeline::upload(const Input& input, const RawBuffer& to, const std::function<void(std::uint64_t)>& sent) {
+void Pipeline::upload(const Input& input, const RawBuffer& to, Afterwards afterwards,
+                      const std::function<void(std::uint64_t)>& sent) {
+  const auto content = input.content();
+  if (session_.restore(to, content)) return sent(content.size());
   for_each_block(input.form(), [&](std::uint64_t first, std::uint64_t count) {
     const auto bytes = input.read(first, count, next_block());
     submit(session_.list().write(to.bytes(first * input.form().element.size, bytes.size()), bytes),
@@ -24,6 +27,7 @@ void Pipeline::upload(const Input& input, const RawBuffer& to, const std::functi
              sent(bytes.size());
            });
   });
+  submit(session_.list().keep(to, content, afterwards), [](const Report&) {});
 }
 
 void Pipeline::download(const RawBuffer& from, const BufferForm& form,

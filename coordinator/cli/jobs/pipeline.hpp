@@ -24,8 +24,9 @@ class Pipeline {
   /// `done` is called in order, from a later call, and before a failed list's error is thrown. `watch` is called now
   /// and then while this list is waited for.
   void submit(List& list, Done done, Watch watch = {});
-  /// Each reports the bytes of every block that has arrived.
-  void upload(const Input& input, const RawBuffer& to, const std::function<void(std::uint64_t)>& sent);
+  /// Each reports the bytes of every block that has arrived. A large input comes from the worker's cache if it can.
+  void upload(const Input& input, const RawBuffer& to, Afterwards afterwards,
+              const std::function<void(std::uint64_t)>& sent);
   void download(const RawBuffer& from, const BufferForm& form,
                 const std::function<void(std::span<const std::byte>)>& received);
   void finish();

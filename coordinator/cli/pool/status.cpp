@@ -40,6 +40,11 @@ const char* kind_word(const Device& device) {
   return device.kind == DeviceKind::gpu ? "gpu" : device.kind == DeviceKind::cpu ? "cpu" : "other";
 }
 
+std::string state_word(const Node& node) {
+  if (!node.online) return "offline";
+  return node.lending == Lending::paused ? "paused" : node.lending == Lending::draining ? "draining" : "online";
+}
+
 std::string status_json(const std::vector<Node>& nodes) {
   using Json = nlohmann::ordered_json;
   auto all = Json::array();
@@ -67,6 +72,7 @@ std::string status_json(const std::vector<Node>& nodes) {
                    {"roles", node.roles},
                    {"self", node.is_self},
                    {"online", node.online},
+                   {"state", state_word(node)},
                    {"address", node.address},
                    {"problem", node.problem},
                    {"devices", devices}});
@@ -101,7 +107,7 @@ std::string status_text(const std::vector<Node>& nodes) {
   auto text = row("NODE", "ROLES", "DAEMON");
   for (const auto& node : nodes) {
     text += row(label(node), roles(node),
-                node.online            ? "online at " + node.address
+                node.online            ? state_word(node) + " at " + node.address
                 : node.address.empty() ? "none"
                 : node.problem.empty() ? "offline"
                                        : "offline: " + node.problem);

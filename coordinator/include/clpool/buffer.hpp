@@ -27,6 +27,9 @@ struct BufferOptions {
   Access access = Access::read_write;       ///< For kernels and copies.
   Access host_access = Access::read_write;  ///< For `read`, and for `write`, `update`, `fill` and `discard`.
   Usage usage = Usage::any;
+  /// For `Session::upload`. Nothing can write the buffer afterwards, and large contents cross the network only if the
+  /// worker does not have them in its cache.
+  bool immutable = false;
 };
 
 /// What the host keeps in a buffer. A size of 0 is raw bytes, which suit any parameter.

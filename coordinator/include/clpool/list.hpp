@@ -3,6 +3,7 @@
 #include <chrono>
 #include <clpool/arguments.hpp>
 #include <clpool/buffer.hpp>
+#include <clpool/content.hpp>
 #include <clpool/kernel.hpp>
 #include <clpool/ticket.hpp>
 #include <memory>
@@ -39,6 +40,9 @@ struct Change {
 };
 
 class Recording;
+
+/// Whether anything writes a range after `List::keep`. If it may, the worker copies the range on its device first.
+enum class Afterwards { may_change, unchanged };
 
 /// Commands that run in order. Each is checked as it is added, and one that is refused throws and leaves the list as it
 /// was. Host memory that a `write` or `read` names must stay valid until the list has ended. One thread at a time.
@@ -88,11 +92,15 @@ class List {
   /// 128 tickets are uncollected, and never fails because of the receiver. Keep the session open until the fetch ends.
   List& offer(const RawBuffer& from, const Ticket& ticket);
   /// Waits for the ticket's offer, which has as many bytes. Fails with `lost` if its session is, with `poisoned` if its
-  /// list has failed, and with `timeout` if the ticket expires. Lists that name their tickets in the order in which those
-  /// were made never deadlock.
+  /// list has failed, and with `timeout` if the ticket expires. Lists that name their tickets in the order in which
+  /// those were made never deadlock.
   List& fetch(const Ticket& ticket, const RawBuffer& to);
   List& offer_rect(const RawBuffer& from, Layout layout, Region region, const Ticket& ticket);
   List& fetch_rect(const Ticket& ticket, const RawBuffer& to, Layout layout, Region region);
+
+  /// Has the worker put the range, which holds `content` at this point, in its cache for `Session::restore`. It does so
+  /// later, and only if it has room.
+  List& keep(const RawBuffer& range, const Content& content, Afterwards afterwards = Afterwards::may_change);
 
   List& dispatch(const Kernel& kernel, const Grid& grid, const Arguments& arguments,
                  const DispatchOptions& options = {});

@@ -26,6 +26,7 @@ struct Needs {
   std::uint64_t memory = 0;
   bool strict_floats = false;
   bool hurry = false;  ///< Hardly waits for a silent worker, and does not search the LAN for one that has moved.
+  std::vector<Content> contents;  ///< Its large inputs. A worker that has them in its cache is preferred.
 };
 
 /// A session that is open on a worker.
@@ -35,6 +36,9 @@ struct Job {
   std::uint64_t memory = 0;  ///< Bytes of buffers.
   bool running = false;
 };
+
+/// What a node's owner last said with `clpool resume`, `pause` or `drain`.
+enum class Lending { lending, paused, draining };
 
 /// A member of the pool, as it answered just now.
 struct Node {
@@ -46,6 +50,7 @@ struct Node {
   std::string problem;  ///< Why a worker is not online.
   std::vector<Device> devices;
   std::vector<Job> jobs;
+  Lending lending = Lending::lending;
 };
 
 /// This node's view of its pool. Copies share it, and any thread may call it.

@@ -62,10 +62,12 @@ class Session {
   /// A buffer that holds a copy of `values`. Waits until it does.
   template <std::ranges::contiguous_range Values, class T = std::ranges::range_value_t<Values>>
   Buffer<T> upload(const Values& values, const BufferOptions& options = {}) const {
-    auto made = buffer<T>(std::ranges::size(values), options);
-    submit(list().write(made, std::span<const T>(values))).get();
-    return made;
+    return Buffer<T>(raw_upload(std::as_bytes(std::span<const T>(values)), options));
   }
+  RawBuffer raw_upload(std::span<const std::byte> bytes, BufferOptions options = {}) const;
+  /// Fills the range from what this node has had the worker `keep`, and waits. False if the worker does not have it
+  /// whole; the range may then hold a part of it. The content is hashed only if the worker knows its fingerprint.
+  bool restore(const RawBuffer& range, const Content& content) const;
 
   List list() const;
   Recording recording() const;
@@ -95,8 +97,8 @@ struct Replica {
   RawBuffer range;
 };
 
-/// Adds offers and fetches to the lists, which pass the first range's bytes along to all the others. No worker sends them
-/// more than once, and all send at the same time. Submit every list.
+/// Adds offers and fetches to the lists, which pass the first range's bytes along to all the others. No worker sends
+/// them more than once, and all send at the same time. Submit every list.
 void spread(std::span<const Replica> replicas, std::chrono::milliseconds lifetime = ticket_lifetime);
 
 }  // namespace clpool

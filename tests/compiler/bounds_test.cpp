@@ -126,6 +126,26 @@ TEST_CASE("a loop that gathers gives zeros outside, in the form for a CPU and in
   CHECK(fault_of(program, null) == "line 3 reads x[1] of 0");
 }
 
+TEST_CASE("a counted loop that gathers stays checked before and after the part that fits") {
+  auto request = compile_request(R"(
+    kernel void k(global const int* x, global int* out, int first, int last) {
+      int sum = 0, i;
+      for (i = first; i < last; i++) { if (x[i] == 2) continue; sum += x[i] + 100; }
+      out[0] = sum + 10000 * i;
+      for (size_t j = 1; j < 4; ++j) { j += x[0] * 3; out[j] = x[j]; }
+    })");
+  request.mutable_device()->set_kind(GENERATE(wire::Device::CPU, wire::Device::GPU));
+  const BuiltProgram program(compile_program(request));
+  const auto outcome = [&](const Ints& x, int first, int last) {
+    const RunResult result = program.run("k", one_item, {x, Ints(4), first, last});
+    return fmt::format("{}, {}", result.arguments[1].as<int>()[0], fault_of(program, result));
+  };
+  CHECK(outcome({0, 1, 2, 3}, 1, 4) == "40204, none");
+  CHECK(outcome({0, 1, 2, 3}, 3, 6) == "60303, line 4 reads x[4] of 4");
+  CHECK(outcome({0, 1, 2, 3}, -2, 2) == "20401, line 4 reads x[-2] of 4");
+  CHECK(outcome({1, 1, 1, 1}, 3, 0) == "30000, line 6 reads x[4] of 4");
+}
+
 TEST_CASE("a proof of local memory alone keeps the other checks") {
   const BuiltProgram program(compile_text(R"(
     kernel void k(global int* x) { local int tile[4]; tile[get_local_id(0)] = 1; x[x[0]] = tile[0]; }

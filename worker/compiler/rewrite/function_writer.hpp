@@ -50,21 +50,31 @@ class FunctionWriter {
     bool padded = true;           ///< Whether a 3-vector here has a fourth lane.
   };
 
+  /// A loop counter that is kept below the lengths of the buffers that it indexes.
+  struct Fit {
+    const clang::VarDecl* counter;
+    std::set<std::string> lengths;
+  };
+
   // statements.cpp
   std::string statement(const clang::Stmt* node, bool hinted = false);
   std::string block(const clang::Stmt* node);
   std::string if_statement(const clang::IfStmt& node);
-  std::string for_statement(const clang::ForStmt& node, bool hinted);
+
   std::string case_label(const clang::CaseStmt& node);
   std::string assembly(const clang::GCCAsmStmt& node);
   std::string label(const clang::LabelDecl* declaration);
   std::string initialise(const clang::DeclStmt& node);
   void declare_variables();
   std::string declare(QualType type, bool zeroed, bool padded = true);
-  void find_padded_variables();
+  void find_variables_seen_as_memory();
   bool is_padded(const clang::VarDecl* variable) const;
   std::string set_variable(const clang::VarDecl& variable, const std::string& text);
   void require_no_dangling_pointer();
+
+  // for_loops.cpp
+  std::string for_statement(const clang::ForStmt& node, bool hinted);
+  std::string fitted_loop(const clang::ForStmt& node);
 
   // expressions.cpp
   std::string value(const Expr* expression);
@@ -165,13 +175,14 @@ class FunctionWriter {
 
   std::map<const clang::Decl*, std::string> names_;
   std::set<const Expr*> proved_not_to_overflow_;
-  std::set<const clang::VarDecl*> padded_;
+  std::set<const clang::VarDecl*> seen_as_memory_;
   std::string declarations_;
   int next_name_ = 0;
   std::uint64_t private_bytes_ = 0;
   const Expr* exposed_variable_ = nullptr;
   bool contracts_ = true;
   bool gathering_ = false;
+  Fit* fit_ = nullptr;
 };
 
 }  // namespace clpool

@@ -109,7 +109,10 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
   const std::string bounds = fmt::format("{}, CLP_AT_{}_INDEX, {}, {}", start, kind, at, types_.size(type));
   Place indexed{type, space, fmt::format("((__{} {}*){}.base)[{}]", space_name(space), stored, start, at),
                 fmt::format("CLP_HAS({}, {}, {})", space_name(space), bounds, site(expression, write))};
-  if (gathering_ && !write && space == LangAS::opencl_global && types_.size(type) <= sizeof(FaultRecord)) {
+  if (fit_ && !array && variable_named(element->getIdx()) == fit_->counter) {
+    fit_->lengths.insert(fmt::format("{}.size / {}", variable(*named), types_.size(type)));
+    indexed.inside.clear();
+  } else if (gathering_ && !write && space == LangAS::opencl_global && types_.size(type) <= sizeof(FaultRecord)) {
     // Under CLP_GATHERS the load always happens, and the check chooses its result. Otherwise the check guards the load.
     const std::string loaded = fmt::format("(CLP_GATHERS || {} ? CLP_STEERED({}, {}) : {})", indexed.inside, stored,
                                            bounds, types_.to_stored(type, types_.zero(type)));

@@ -1,7 +1,6 @@
 // A function's frame, its variables and its statements.
 
 #include <clang/AST/Attr.h>
-#include <llvm/Support/SaveAndRestore.h>
 
 #include <algorithm>
 
@@ -39,21 +38,6 @@ std::string unroll_pragma(const ASTContext& context, const Attr& attribute) {
   return count > 0 ? fmt::format("\n#pragma unroll {}\n", count) : "\n#pragma unroll\n";
 }
 
-/// A short innermost loop that loads integers from a buffer, most likely as indices. It spends its time waiting.
-bool is_gather_loop(const ASTContext& context, const Stmt& loop) {
-  constexpr std::size_t most_nodes = 120;
-  const auto nodes = nodes_of(&loop);
-  bool loads_integer = false;
-  for (const Stmt* node : llvm::drop_begin(nodes)) {
-    if (isa<ForStmt, WhileStmt, DoStmt, CallExpr>(node)) return false;
-    if (const auto* element = dyn_cast<ArraySubscriptExpr>(node)) {
-      if (address_space(context, element->getType()) != LangAS::opencl_global) return false;
-      loads_integer = loads_integer || element->getType()->isIntegerType();
-    }
-  }
-  return loads_integer && nodes.size() <= most_nodes;
-}
-
 /// Whether a function that is given a `type` could leave a pointer to private memory in its caller's variables.
 bool can_carry_out(TypeTable& types, const ASTContext& context, QualType type) {
   type = context.getBaseElementType(type);
@@ -66,7 +50,7 @@ bool can_carry_out(TypeTable& types, const ASTContext& context, QualType type) {
 }  // namespace
 
 FunctionWriter::Text FunctionWriter::write() try {
-  find_padded_variables();
+  find_variables_seen_as_memory();
   std::string parameters = "clp_item* item";
   bool passes_pointers = types_.holds_pointer(function_.getReturnType());
   for (const ParmVarDecl* parameter : function_.parameters()) {
@@ -108,22 +92,23 @@ void FunctionWriter::declare_variables() {
 }
 
 // A 3-vector needs its fourth lane only if something can see that, and drivers optimise it better without.
-void FunctionWriter::find_padded_variables() {
+void FunctionWriter::find_variables_seen_as_memory() {
   for (const Stmt* node : nodes_of(function_.getBody())) {
     if (const auto* unary = dyn_cast<UnaryOperator>(node); unary && unary->getOpcode() == UO_AddrOf)
-      padded_.insert(variable_named(unary->getSubExpr()));
-    if (const auto* element = dyn_cast<ArraySubscriptExpr>(node)) padded_.insert(variable_named(element->getBase()));
+      seen_as_memory_.insert(variable_named(unary->getSubExpr()));
+    if (const auto* element = dyn_cast<ArraySubscriptExpr>(node))
+      seen_as_memory_.insert(variable_named(element->getBase()));
     if (const auto* part = dyn_cast<ExtVectorElementExpr>(node)) {
       SmallVector<unsigned> lanes;
       part->getEncodedElementAccess(lanes);
-      if (llvm::is_contained(lanes, 3U)) padded_.insert(variable_named(part->getBase()));
+      if (llvm::is_contained(lanes, 3U)) seen_as_memory_.insert(variable_named(part->getBase()));
     }
   }
 }
 
 bool FunctionWriter::is_padded(const VarDecl* variable) const {
   return !variable || lane_count(variable->getType()) != 3 || variable->getType().isVolatileQualified() ||
-         address_space(context_, variable->getType()) != LangAS::opencl_private || padded_.contains(variable);
+         address_space(context_, variable->getType()) != LangAS::opencl_private || seen_as_memory_.contains(variable);
 }
 
 std::string FunctionWriter::set_variable(const VarDecl& variable, const std::string& text) {
@@ -240,17 +225,6 @@ std::string FunctionWriter::if_statement(const IfStmt& node) {
   text += block(node.getThen());
   if (const Stmt* other = node.getElse()) text += "else " + (isa<IfStmt>(other) ? statement(other) : block(other));
   return text;
-}
-
-std::string FunctionWriter::for_statement(const ForStmt& node, bool hinted) {
-  const llvm::SaveAndRestore gathering(gathering_, unit_.checked && is_gather_loop(context_, node));
-  std::string text = gathering_ && !hinted ? "CLP_UNROLL_GATHER for (" : "for (";
-  text += statement(node.getInit());
-  text.back() = ' ';
-  if (node.getCond()) text += truth(node.getCond());
-  text += "; ";
-  if (node.getInc()) text += value(node.getInc());
-  return text + ") " + block(node.getBody());
 }
 
 std::string FunctionWriter::case_label(const CaseStmt& node) {

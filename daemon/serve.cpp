@@ -18,6 +18,7 @@
 #include "daemon/owner/lending.hpp"
 #include "daemon/owner/owner_socket.hpp"
 #include "worker/allowlist/shipped.hpp"
+#include "worker/conformance/gate.hpp"
 #include "worker/sandbox/sandbox.hpp"
 #include "worker/supervisor/devices.hpp"
 
@@ -124,7 +125,7 @@ void serve_pool(const std::string& listen) {
   Presence presence(membership, bound, config.mdns);
   presence.update();
 
-  const auto devices = configured_devices(home, config);
+  const auto devices = pass_gate(configured_devices(home, config), home.cache);
   for (const auto& device : devices) spdlog::info("device {}: {}", device.index(), printable(device.name()));
   if (devices.empty())
     spdlog::warn("serving no device{}", config.devices.empty() ? "" : "; `clinfo` shows the drivers");
@@ -190,7 +191,7 @@ void serve_parent() {
     Allowlist allowlist({}, home.cache);
     allowlist.lend(shipped_sources());
     allowlist.lend({start.sources().begin(), start.sources().end()});
-    const auto devices = configured_devices(home, config);
+    const auto devices = pass_gate(configured_devices(home, config), home.cache);
     SessionHost sessions(devices, allowlist, peer_limits(config), peers);
     Service service(peers, {devices, peer_limits(config), allowlist, sessions}, {});
     PublishedSources published(peers.membership(), allowlist);

@@ -52,6 +52,7 @@ Device from_wire(const wire::Device& device, const std::string& node) {
       .fp64 = device.fp64(),
       .fp16 = device.fp16(),
       .strict_floats = device.strict_floats(),
+      .problem = printable(device.problem()),
       .compute_units = device.compute_units(),
       .memory = device.memory(),
       .max_allocation = device.max_allocation(),

@@ -1,6 +1,7 @@
 #include "daemon/listener/requests.hpp"
 
 #include "common/base/fail.hpp"
+#include "worker/conformance/gate.hpp"
 
 namespace clpool {
 namespace {
@@ -13,6 +14,7 @@ void describe_device(const Worker& worker, const wire::Describe& request, const 
   offer.set_memory_limit(static_cast<std::uint64_t>(static_cast<double>(device.memory()) * worker.limits.memory_share));
   try {
     if (auto reason = worker.sessions.refusal()) throw std::move(*reason);
+    require_admitted(device);
     for (const auto& kernel : request.kernels()) offer.add_digests(worker.allowlist.resolve(kernel, device)->digest);
   } catch (const Error& error) {
     to_wire(error, *offer.mutable_refusal());

@@ -16,6 +16,7 @@
 #include "daemon/sessions/session_lanes.hpp"
 #include "daemon/sessions/worker_session.hpp"
 #include "daemon/tickets/dial.hpp"
+#include "worker/conformance/gate.hpp"
 #include "worker/supervisor/executor_pool.hpp"
 
 namespace clpool {
@@ -65,6 +66,7 @@ class SessionHost::State {
   void open_session(TlsStream& stream, const Peer& peer, std::uint32_t device, wire::Welcome welcome) {
     if (device >= devices_.size())
       fail(ErrorKind::no_device, "this worker has {} devices, so none is number {}", devices_.size(), device);
+    require_admitted(devices_[device]);
     const std::lock_guard lock(mutex_);
     if (auto reason = refusal()) throw std::move(*reason);
     const auto count = std::ranges::count_if(

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -13,6 +14,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CLPOOL_BUILD", ROOT / "build")).resolve()
 PATIENCE = 120
+POCL = next(Path("/etc/OpenCL/vendors").glob("*pocl*.icd"), None)
+OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+# Each new node would otherwise build and run the conformance suite, and build every kernel, from scratch.
+SHARED_CACHE = BUILD / "test-cache"
+(SHARED_CACHE / "conformance").mkdir(parents=True, exist_ok=True)
+os.environ.setdefault("POCL_CACHE_DIR", str(SHARED_CACHE / "pocl"))
 
 
 def wait_until(condition, what="the condition", timeout=PATIENCE):
@@ -37,6 +44,7 @@ class Node:
         self.daemon = None
         self.address = None
         self._processes = []
+        self._shares_passes = True
 
     def spawn(self, *words, program="clpool", **options):
         """Starts one of the built programs, and does not wait. It is killed when the node closes."""
@@ -83,12 +91,21 @@ class Node:
         with contextlib.closing(sqlite3.connect(self.home / "pool.db", timeout=PATIENCE)) as database:
             return set(database.execute("SELECT id FROM records"))
 
+    def forget_passes(self):
+        """Has the daemon's next start run the conformance suite."""
+        self._shares_passes = False
+        shutil.rmtree(self.home / "cache" / "conformance", ignore_errors=True)
+
     def log(self):
         return (self.folder / "daemon.log").read_text(errors="replace")
 
     def start(self, listen=None, wait=True, **options):
         """Starts the daemon: by default on a free port of loopback, or in a namespace on all its addresses."""
         listen = listen or ("0.0.0.0:7461" if self.namespace else "127.0.0.1:0")
+        passes = self.home / "cache" / "conformance"
+        if self._shares_passes and self.home.exists() and not passes.exists():
+            passes.parent.mkdir(mode=0o700, exist_ok=True)
+            passes.symlink_to(SHARED_CACHE / "conformance")
         with (self.folder / "daemon.log").open("w") as log:
             self.daemon = self.spawn("--listen", listen, program="clpoold", stdout=log, stderr=log, **options)
         return self.await_ready() if wait else self

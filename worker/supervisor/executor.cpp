@@ -103,14 +103,8 @@ bool Executor::end_session() {
   publish();
   const auto deadline = Clock::now() + max_wind_down;
   try {
-    for (wire::Outcome unwanted; taken_ < submitted_;) {
-      if (!prepare_to_sleep()) {
-        take_outcome(unwanted);
-      } else if (wait_for(doorbell_.fd(), POLLIN, deadline) && Clock::now() < deadline) {
-        doorbell_.clear();
-      } else {
-        return false;
-      }
+    for (wire::Outcome unwanted; taken_ < submitted_; take_outcome(unwanted)) {
+      if (!await_outcome(deadline)) return false;
     }
   } catch (const Error&) {
     return false;
@@ -194,6 +188,16 @@ bool Executor::prepare_to_sleep() {
   if (!has_outcome()) return true;
   woke_up();
   return false;
+}
+
+bool Executor::await_outcome(Deadline deadline) {
+  while (prepare_to_sleep()) {
+    std::array<pollfd, 2> watched{{{doorbell_.fd(), POLLIN, 0}, {life_fd(), POLLRDHUP, 0}}};
+    ::poll(watched.data(), watched.size(), poll_timeout(deadline));
+    doorbell_.clear();
+    if (watched[1].revents != 0 || Clock::now() >= deadline) return has_outcome();
+  }
+  return true;
 }
 
 void Executor::woke_up() { area_->daemon_asleep = false; }

@@ -55,6 +55,8 @@ class Executor {
   bool has_started(std::uint64_t list) const;
 
   bool has_outcome() const;
+  /// False if the deadline passes or the process ends first.
+  bool await_outcome(Deadline deadline);
   /// Fills in the oldest list's outcome, and returns the bytes of its small reads, which last until the next `submit`.
   std::span<const std::byte> take_outcome(wire::Outcome& outcome);
   std::uint64_t dispatches_done() const;
@@ -67,7 +69,7 @@ class Executor {
   };
   std::optional<Overdue> overdue() const;
 
-  /// Around a poll of `doorbell_fd()`. False if there is an outcome already.
+  /// Around a poll of `doorbell()`. False if there is an outcome already.
   bool prepare_to_sleep();
   void woke_up();
   const Doorbell& doorbell() const { return doorbell_; }

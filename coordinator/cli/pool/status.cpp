@@ -63,6 +63,7 @@ std::string status_json(const std::vector<Node>& nodes) {
                          {"fp64", device.fp64},
                          {"fp16", device.fp16},
                          {"strict_floats", device.strict_floats},
+                         {"problem", device.problem},
                          {"memory", device.memory},
                          {"memory_used", load.memory},
                          {"load", load.running},
@@ -85,6 +86,7 @@ std::string device_lines(const Node& node, const Device& device) {
   auto lines = fmt::format("  {}:{}  {} ({})  {} of {} in use, {}\n", node.name, device.index, device.name,
                            kind_word(device), format_bytes(load.memory), format_bytes(device.memory),
                            load.running == 0 ? "idle" : fmt::format("{} running", load.running));
+  if (!device.problem.empty()) lines += fmt::format("    {}\n", device.problem);
   for (const auto& job : load.jobs) {
     lines += fmt::format("    job of {}: {}, {}\n", job.user, job.running ? "running" : "waiting for its client",
                          format_bytes(job.memory));

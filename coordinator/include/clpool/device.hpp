@@ -21,6 +21,7 @@ struct Device {
   bool fp64 = false;
   bool fp16 = false;
   bool strict_floats = false;
+  std::string problem;  ///< What it failed in the conformance suite, and what follows from that.
 
   std::uint32_t compute_units = 0;
   std::uint64_t memory = 0;

@@ -1,0 +1,49 @@
+"""The gate that a device passes before it takes jobs, and strict floats between devices."""
+
+import pytest
+from nodes import OCLGRIND, POCL
+
+pytestmark = pytest.mark.skipif(not POCL, reason="needs PoCL, whose build flags can spoil a device")
+JOB = ["run", "saxpy", "--global", 4, "x=zeros:4", "y=zeros:4", "a=1", "--out", "out=out.npy"]
+
+
+def worker_on(nodes, driver, **environment):
+    node = nodes("big").init()
+    node.forget_passes()
+    node.environment |= {"OCL_ICD_VENDORS": str(driver), **environment}
+    node.start().clpool("allow", "--builtin")
+    return node, node.status()["big"]["devices"][0]
+
+
+@pytest.mark.skipif(not OCLGRIND.exists(), reason="needs Oclgrind")
+def test_the_reference_interpreter_agrees_with_the_expected_values(nodes):
+    node, device = worker_on(nodes, OCLGRIND)
+    assert "Oclgrind" in device["name"]
+    assert (device["problem"], device["strict_floats"]) == ("", True)
+    assert "Invalid" not in node.log()
+
+
+def test_a_device_that_computes_wrongly_takes_no_jobs(nodes):
+    node, device = worker_on(nodes, POCL, POCL_EXTRA_BUILD_FLAGS="-DCLPOOL_PROVED")
+    assert "failed the conformance suite" in device["problem"]
+    assert device["problem"] in node.clpool("status").stdout
+    assert "conformance" in node.refused(*JOB)
+
+
+def test_a_failure_in_strict_floats_turns_off_only_that_mode(nodes):
+    node, device = worker_on(nodes, POCL, POCL_EXTRA_BUILD_FLAGS="-UCLPOOL_STRICT")
+    assert not device["strict_floats"]
+    assert '"strict: ' in node.clpool("status").stdout
+    node.clpool(*JOB)
+    assert "strict" in node.refused(*JOB, "--float", "strict")
+
+
+def test_a_pass_is_remembered(nodes):
+    node, device = worker_on(nodes, POCL)
+    assert (device["problem"], device["strict_floats"]) == ("", True)
+    node.stop()
+    node.environment["POCL_EXTRA_BUILD_FLAGS"] = "-UCLPOOL_STRICT"
+    assert node.start().status()["big"]["devices"][0]["strict_floats"]
+    node.stop()
+    node.forget_passes()
+    assert not node.start().status()["big"]["devices"][0]["strict_floats"]

@@ -4,6 +4,7 @@ import pytest
 from nodes import OCLGRIND, POCL
 
 pytestmark = pytest.mark.skipif(not POCL, reason="needs PoCL, whose build flags can spoil a device")
+WRONG_SQUARE_ROOT = "-D_cl_sqrt=_cl_cbrt"
 JOB = ["run", "saxpy", "--global", 4, "x=zeros:4", "y=zeros:4", "a=1", "--out", "out=out.npy"]
 
 
@@ -31,7 +32,7 @@ def test_a_device_that_computes_wrongly_takes_no_jobs(nodes):
 
 
 def test_a_failure_in_strict_floats_turns_off_only_that_mode(nodes):
-    node, device = worker_on(nodes, POCL, POCL_EXTRA_BUILD_FLAGS="-UCLPOOL_STRICT")
+    node, device = worker_on(nodes, POCL, POCL_EXTRA_BUILD_FLAGS=WRONG_SQUARE_ROOT)
     assert not device["strict_floats"]
     assert '"strict: ' in node.clpool("status").stdout
     node.clpool(*JOB)
@@ -42,7 +43,7 @@ def test_a_pass_is_remembered(nodes):
     node, device = worker_on(nodes, POCL)
     assert (device["problem"], device["strict_floats"]) == ("", True)
     node.stop()
-    node.environment["POCL_EXTRA_BUILD_FLAGS"] = "-UCLPOOL_STRICT"
+    node.environment["POCL_EXTRA_BUILD_FLAGS"] = WRONG_SQUARE_ROOT
     assert node.start().status()["big"]["devices"][0]["strict_floats"]
     node.stop()
     node.forget_passes()

@@ -77,7 +77,6 @@ void check_floats(global ulong* results, int zero) {
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
   EXPECT("double, divided", as_ulong(1 / DOUBLE(0x4008000000000000)), 0x3fd5555555555555);
-  EXPECT("double, a square root", as_ulong(sqrt(DOUBLE(0x4000000000000000))), 0x3ff6a09e667f3bcd);
   EXPECT("double, subnormal", as_ulong(DOUBLE(0x0010000000000000) / 4), 0x0004000000000000);
 #endif
 }

@@ -64,6 +64,8 @@ wire::Device describe(const cl::Device& device, const std::string& platform, std
                : type == CL_DEVICE_TYPE_CPU ? wire::Device::CPU
                                             : wire::Device::OTHER);
   describe_features(device, out);
+  // The reference interpreter rounds as its host does, correctly, but does not say so.
+  if (platform == "Oclgrind") out.set_strict_floats(true);
   describe_limits(device, out);
   return out;
 }

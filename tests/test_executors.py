@@ -1,0 +1,127 @@
+"""Executors end when they must, and cost nobody else anything."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from nodes import wait_until
+
+KERNELS = """
+kernel void endless(global volatile int* x) { while (x[0] == 0) x[1] += 1; }
+kernel void stamp(global uint* x, ulong n) { x[n - 1] += 1; }
+"""
+ENDLESS = ["run", "endless", "--global", 1, "x=zeros:2"]
+
+
+@pytest.fixture
+def pool(nodes):
+    worker = nodes.worker()
+    (worker.folder / "k.cl").write_text(KERNELS)
+    worker.clpool("allow", "k.cl")
+    return worker, nodes("laptop").join(worker)
+
+
+def executors_of(worker):
+    tasks = Path(f"/proc/{worker.daemon.pid}/task").glob("*/children")
+    found = set()
+    for children in tasks:
+        try:
+            pids = children.read_text().split()
+            found |= {int(pid) for pid in pids if b"--serve" in Path(f"/proc/{pid}/cmdline").read_bytes()}
+        except OSError:
+            pass  # The thread or the child has just ended.
+    return found
+
+
+def jobs_on(node):
+    return [job for device in node.status()["big"]["devices"] for job in device["jobs"]]
+
+
+def start_endless(worker, client):
+    """The client's process, and the executor that runs its kernel: the first, as a spare starts later."""
+    process = client.spawn(*ENDLESS)
+    executor = min(wait_until(lambda: executors_of(worker), "an executor"))
+    wait_until(lambda: any(job["running"] and job["memory"] for job in jobs_on(client)), "the job")
+    return process, executor
+
+
+def check_a_job_runs(node):
+    np.save(node.folder / "x.npy", np.arange(5, dtype=np.float32))
+    node.clpool("run", "saxpy", "--global", 5, "x=x.npy", "y=x.npy", "a=2", "--out", "out=out.npy")
+    assert np.load(node.folder / "out.npy").tolist() == [0, 3, 6, 9, 12]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_endless_kernel_ends_with_its_client(pool, how):
+    worker, client = pool
+    process, executor = start_endless(worker, client)
+    process.send_signal(how)
+    wait_until(lambda: executor not in executors_of(worker), "the executor's end")
+    wait_until(lambda: not jobs_on(client), "the memory to be freed")
+    check_a_job_runs(client)
+
+
+def test_a_stopped_client_holds_nobody_up(pool):
+    worker, client = pool
+    process, _ = start_endless(worker, client)
+    process.send_signal(signal.SIGSTOP)
+    check_a_job_runs(worker)
+
+
+def test_the_owner_caps_the_deadline(nodes):
+    worker = nodes("big").init().configure("[limits]\nmax_timeout_seconds = 1\n").start()
+    (worker.folder / "k.cl").write_text(KERNELS)
+    worker.clpool("allow", "k.cl")
+    assert "endless ran past its deadline of 1 s" in worker.refused(*ENDLESS)
+
+
+def test_executors_end_with_the_daemon(pool):
+    worker, client = pool
+    process, executor = start_endless(worker, client)
+    worker.daemon.kill()
+    assert process.wait(60) == 1
+    status = Path(f"/proc/{executor}/status")
+    wait_until(lambda: not status.exists() or "zombie" in status.read_text(), "the executor's end")
+
+
+def test_a_crash_costs_only_its_session(pool):
+    worker, client = pool
+    process, executor = start_endless(worker, client)
+    while process.poll() is None:  # A job whose executor crashes may be tried again.
+        for executor in executors_of(worker):
+            os.kill(executor, signal.SIGKILL)
+        wait_until(lambda: process.poll() is not None or executors_of(worker))
+    assert process.returncode == 1
+    check_a_job_runs(client)
+
+
+def test_idle_executors_expire(nodes):
+    worker = nodes("big").init().configure("[limits]\nexecutor_idle_seconds = 1\n").start()
+    worker.clpool("allow", "--builtin")
+    check_a_job_runs(worker)
+    assert executors_of(worker)
+    wait_until(lambda: not executors_of(worker), "the executors to expire")
+
+
+def test_a_3_gib_buffer_passes_through_a_small_daemon(pool):
+    worker, client = pool
+    count = 3 << 28
+    source = np.lib.format.open_memmap(client.folder / "in.npy", "w+", np.uint32, (count,))
+    # One word in every 64 KiB, so that no chunk is all zeros.
+    marks = slice(None, None, 1 << 14)
+    source[marks] = np.arange(1, count // marks.step + 1)
+    source.flush()
+    try:
+        client.clpool("run", "stamp", "--global", 1, "x=in.npy", f"n={count}", "--out", "x=out.npy")
+        result = np.load(client.folder / "out.npy", mmap_mode="r")
+        assert np.array_equal(result[marks], source[marks])
+        assert result[-1] == 1
+        assert np.count_nonzero(result) == count // marks.step + 1
+    finally:
+        for big in client.folder.glob("*.npy"):
+            big.unlink()
+    peak_kib = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{worker.daemon.pid}/status").read_text())[1])
+    assert peak_kib < 512 << 10

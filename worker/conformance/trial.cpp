@@ -121,7 +121,8 @@ wire::Request Trial::request_for(bool strict) {
 std::vector<std::uint64_t> Trial::run(const wire::Request& request, wire::Outcome& outcome) {
   Tally tally;
   const std::string bytes = request.SerializeAsString();
-  executor_.submit(validator_.validate(request.list(), 0, tally), std::as_bytes(std::span(bytes)), {});
+  const auto validated = validator_.validate(request.list(), 0, tally);
+  executor_.submit(validated, tally, std::as_bytes(std::span(bytes)), {});
   if (!executor_.await_outcome(Clock::now() + trial_patience))
     fail(ErrorKind::device, "it crashed or hung ({})", executor_.end());
   const auto results = executor_.take_outcome(outcome);

@@ -250,6 +250,9 @@ TEST_CASE("what cannot be made safe is refused by line, with the kernels that it
   }
   REQUIRE_ERROR(refusal("", "inner(x);"), build_failed, "--unchecked k`");
   REQUIRE_ERROR(refusal("", "int big[1 << 20]; big[*x] = 1;"), build_failed, "test.cl:2", "512 KiB");
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  REQUIRE_ERROR(refusal("", "int huge[] = {[1000000000] = 1};"), build_failed, "2 GiB of memory");
+#endif
   CHECK(compile_text("void unused() { unused(); } kernel void k() {}").kernels_size() == 1);
 }
 
@@ -257,7 +260,7 @@ TEST_CASE("an unchecked kernel keeps its windows and grid, and its neighbours th
   auto request = compile_request(R"(
     typedef struct { global int* p; } Box;
     void put(Box box, int i) { box.p[i] = get_global_id(0); }
-    kernel void loose(global int* x) { Box box = {(global int*)((ulong)x + 4)}; put(box, 0); }
+    kernel void loose(global int* x) { Box box = {(global int*)((ulong)x + 4)}; global int** p = &box.p; put(box, *p - x - 1); }
     kernel void tight(global int* x) { Box box = {x}; put(box, 2); })");
   request.add_unchecked("loose");
   const BuiltProgram program(compile_program(request));

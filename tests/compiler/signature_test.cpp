@@ -60,7 +60,10 @@ TEST_CASE("includes follow the bundle's graph, and messages keep their names and
   };
   include(0, "lib/a.h", "#include NEXT\ntypedef char A;");
   include(1, "b.h", "typedef short C;");
-  include(0, "b.h", "typedef long B;");
+  include(0, "b.h", "#pragma once\n#include \"b.h\"\ntypedef long B; void once() {}");
+  auto& cycle = *request.mutable_source()->mutable_files(3)->add_includes();
+  cycle.set_spelling("b.h");
+  cycle.set_file(3);
   const auto program = compile_program(request);
   CHECK(program.kernels(0).parameters(1).type().name() == "long");
   CHECK(program.kernels(0).parameters(2).type().name() == "short");

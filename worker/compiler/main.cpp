@@ -1,3 +1,4 @@
+#include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/thread.h>
 #include <sys/resource.h>
 
@@ -14,7 +15,22 @@ namespace {
 
 // Clang recurses as deeply as the source nests, and expands macros without a limit of its own.
 constexpr unsigned stack_bytes = 256U << 20;
-constexpr rlim_t memory_bytes = rlim_t{3} << 30;
+constexpr rlim_t memory_bytes = rlim_t{2} << 30;
+
+std::unique_ptr<char[]> reserve;  // Freed to make room for the last reply.
+
+[[noreturn]] void refuse_for_memory() {
+  using namespace clpool;
+  reserve.reset();
+  wire::CompileReply reply;
+  to_wire({ErrorKind::build_failed,
+           fmt::format(
+               "compiling this source takes more than {} GiB of memory; look for a runaway macro or a huge initializer",
+               memory_bytes >> 30)},
+          *reply.mutable_failure());
+  send_message(Process::channel_fd, reply, never);
+  std::_Exit(0);
+}
 
 clpool::wire::CompileReply answer(const clpool::wire::CompileRequest& request) {
   clpool::wire::CompileReply reply;
@@ -37,6 +53,9 @@ int main() {
     const rlimit memory{memory_bytes, memory_bytes};
     ::setrlimit(RLIMIT_DATA, &memory);
 #endif
+    reserve = std::make_unique_for_overwrite<char[]>(4 << 20);
+    std::set_new_handler(refuse_for_memory);
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { refuse_for_memory(); });
     wire::CompileRequest request;
     receive_message(Process::channel_fd, request, never);
     wire::CompileReply reply;

@@ -104,7 +104,7 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
     const std::size_t slot = unit_.local_slot(variable);
     const std::uint64_t size = types_.size(type);
     const bool wide = size % 16 == 0 && size > 16;
-    locals_ += fmt::format("  __local {} shared{} __attribute__((aligned({})));\n", types_.stored(type), slot,
+    locals_ += fmt::format("  {} __local shared{} __attribute__((aligned({})));\n", types_.stored(type), slot,
                            std::max<std::uint64_t>(unit_.object_alignment(type, LangAS::opencl_local), wide ? 16 : 4));
     clearing_ += fmt::format("  state.locals[{0}] = (__local char*)&shared{0};\n", slot);
     if (wide)

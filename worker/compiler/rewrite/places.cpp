@@ -34,7 +34,7 @@ std::string FunctionWriter::variable(const VarDecl& declaration) {
   if (space == LangAS::opencl_private) refuse_variable("is not declared where it can be used");
   if (types_.holds_pointer(type)) refuse_variable("holds a pointer, which only private memory can do safely");
   if (space == LangAS::opencl_local && declaration.isLocalVarDecl() && !declaration.hasExternalStorage())
-    return fmt::format("(*(__local {}*){}->locals[{}])", types_.declared(type), item(), unit_.local_slot(declaration));
+    return fmt::format("(*({} __local*){}->locals[{}])", types_.declared(type), item(), unit_.local_slot(declaration));
   const VarDecl* definition = nullptr;
   const Expr* start = declaration.getAnyInitializer(definition);
   if (space != LangAS::opencl_constant || !start) refuse_variable("is not a constant that this source defines");
@@ -134,7 +134,7 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
   std::string check = inside(kept, space, width, alignment, site(at, write));
   if (of_pointer) check = fmt::format("({} & ({}.at % {} == 0))", check, kept, width);
   return {type, space,
-          fmt::format("(*(__{} {}*){})", space_name(space), types_.accessed(type, alignment, punned), raw(kept)),
+          fmt::format("(*({} __{}*){})", types_.accessed(type, alignment, punned), space_name(space), raw(kept)),
           check};
 }
 

@@ -1,5 +1,6 @@
 """The cache of contents, tickets between real workers, and what an owner can limit."""
 
+import itertools
 import resource
 import shutil
 import signal
@@ -95,7 +96,7 @@ def test_a_damaged_entry_is_not_used(desk, worker, damage):
 
 
 def test_the_cache_is_bounded_and_outlasts_a_restart(nodes, tmp_path):
-    desk = own_desk(nodes, tmp_path, "[limits]\ncache_mib = 12")
+    desk = own_desk(nodes, tmp_path, "[limits]\ncache_mib = 12\nexecutor_idle_seconds = 0")
     for name in "abc":
         np.save(desk / f"{name}.npy", numbers(ord(name)))
     assert [sent(desk, f"{name}.npy") for name in "aabbacc"] == [SIZE, 0, SIZE, 0, 0, SIZE, 0]
@@ -126,6 +127,24 @@ def pair(nodes):
 
 def test_bytes_go_from_worker_to_worker(pair):
     assert last_words(start_client(pair[0], "halos", "first", "second", 300)) == "right 111, sent to the second 0\n"
+
+
+def test_an_input_of_all_items_leaves_the_client_once(nodes, pair, tmp_path):
+    nodes.worker("third", pair[0])
+    desk = Desk(pair[0], tmp_path)
+    (desk / "rows.csv").write_text("a\n" + "".join(f"{a}\n" for a in range(60)))
+    words = ("map", "saxpy", "--global", 8, "--rows", "rows.csv", "y=zeros:8", "--out", "out=out/{a}.npy")
+    seeds = itertools.count(7)
+
+    def shared_out():
+        """One worker may do every item while the others still build the kernel."""
+        x = numbers(next(seeds))
+        report = desk.report(*words, x=x)
+        assert report["bytes_sent"] == SIZE
+        assert_same(np.array([desk.load(f"out/{a}.npy") for a in range(60)]), np.outer(np.float32(range(60)), x[:8]))
+        return len(report["workers"]) > 1
+
+    wait_until(shared_out)
 
 
 @pytest.mark.parametrize("fate", ["killed", "frozen", "demoted"])

@@ -210,7 +210,7 @@ class SessionHost::State {
           &hosted.lanes);
       SessionData data(
           *executor, [this, id = welcome.session().id()](const LinkEnd& source) { return dial(source, id); },
-          limits_.max_timeout, cache_, hosted.peer.key);
+          std::max<std::chrono::milliseconds>(limits_.max_timeout, std::chrono::hours(1)), cache_, hosted.peer.key);
       const auto shown = show_data(hosted, data);
       stream.add(welcome);
       const auto closing =

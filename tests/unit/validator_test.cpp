@@ -65,6 +65,20 @@ struct Checked {
 
 }  // namespace
 
+TEST_CASE_METHOD(Checked, "rule: tickets and the cache name checked ranges") {
+  const auto bytes = [](std::size_t size) { return '"' + std::string(size, 'x') + '"'; };
+  const auto ticket = " region { row_bytes: 8 rows: 1 slices: 1 } pitch { row: 8 slice: 8 } secret: " + bytes(16);
+  const auto other = " { worker: " + bytes(32) + " } }";
+  CHECK(run("offer { buffer: 1" + ticket + " receiver" + other).offered_parcels == 1);
+  REQUIRE_ERROR(run("offer { buffer: 2" + ticket + " receiver" + other), bad_access, "host read");
+  REQUIRE_ERROR(run("fetch { buffer: 1 offset: 93" + ticket + " source" + other), bad_range, "93..101");
+  REQUIRE_ERROR(run("fetch { buffer: 1" + ticket + " }"), bad_handle, "key has 32 bytes");
+  REQUIRE_ERROR(run("offer { buffer: 1 receiver" + other), bad_handle, "secret has 16 bytes");
+  REQUIRE_ERROR(run("keep { buffer: 1 length: 101 fingerprint: " + bytes(32) + " }"), bad_range);
+  REQUIRE_ERROR(run("restore { buffer: 3 length: 1 }"), bad_access, "transfer");
+  REQUIRE_ERROR(run("restore { buffer: 1 length: 1 fingerprint: " + bytes(32) + " }"), bad_handle, "digest has 32");
+}
+
 TEST_CASE_METHOD(Checked, "rule: handles belong to the session") {
   REQUIRE_ERROR(run("barrier {}", "discard { buffer: 4 }"), bad_handle, "command 1 (discard)", "buffer 4");
   REQUIRE_ERROR(run("release { buffer: 1 }", "release { buffer: 1 }"), bad_handle, "command 1");

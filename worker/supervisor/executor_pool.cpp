@@ -61,6 +61,9 @@ Deadline ExecutorPool::tend() {
   }
   std::size_t kept = 0;
   for (auto idle = idle_.begin(); idle != idle_.end();) {
+    // The cache still has ranges to take from it.
+    if (idle->expires <= now && idle->expires != Deadline() && idle->executor->kept().use_count() > 1)
+      idle->expires = now + std::chrono::seconds(1);
     if (idle->expires <= now || kept == max_idle_executors || !idle->executor->is_alive()) {
       ended.splice(ended.end(), idle_, idle++);
     } else {

@@ -218,7 +218,7 @@ class BatchRun {
     if (!take_seat(post, seat)) fail(ErrorKind::lost, "{} is gone", device_text(post.device()));
     try {
       Plan plan(bound, seat.shared->station(), options_.dispatch, [&](const BoundJob::Buffer& buffer) {
-        return stays(buffer) ? seat.shared->resident(buffer, *seat.queue) : RawBuffer();
+        return stays(buffer) ? seat.shared->resident(buffer, *seat.queue, residents_) : RawBuffer();
       });
       print_warnings(
           execute(plan, *seat.queue, [&](std::size_t output, auto elements) { outputs.append(output, elements); }, {}),
@@ -270,6 +270,7 @@ class BatchRun {
 
   std::mutex inputs_mutex_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const Input>> inputs_;  ///< By path and type.
+  Residents residents_;
 
   std::mutex mutex_;  ///< Guards all below.
   std::condition_variable all_left_;

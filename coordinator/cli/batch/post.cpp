@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/fail.hpp"
-#include "coordinator/cli/jobs/pipeline.hpp"
 
 namespace clpool::cli {
 namespace {
@@ -18,16 +17,10 @@ Traffic with_traffic_of(const std::shared_ptr<SharedStation>& shared, Traffic to
 
 }  // namespace
 
-RawBuffer SharedStation::resident(const BoundJob::Buffer& buffer, const Queue& queue) {
+RawBuffer SharedStation::resident(const BoundJob::Buffer& buffer, const Queue& queue, Residents& residents) {
   const std::lock_guard lock(mutex_);
   auto& known = residents_[buffer.input];
-  if (!known) {
-    const auto memory = station_.session.raw_buffer(buffer.form.bytes(), {.name = buffer.name});
-    Pipeline pipeline(station_.session, queue);
-    pipeline.upload(*buffer.input, memory, Afterwards::unchanged, [](std::uint64_t) {});
-    pipeline.finish();
-    known = memory;
-  }
+  if (!known) known = residents.load(buffer, station_, queue);
   return known;
 }
 

@@ -5,22 +5,21 @@
 #include <mutex>
 
 #include "common/base/fd.hpp"
-#include "coordinator/cli/jobs/binding.hpp"
-#include "coordinator/cli/jobs/station.hpp"
+#include "coordinator/cli/batch/residents.hpp"
 
 namespace clpool::cli {
 
 /// A session that many items use at once, with the inputs that they all read.
 class SharedStation {
  public:
-  explicit SharedStation(Station station) : station_(std::move(station)) {}
+  explicit SharedStation(Station station) : station_(std::make_shared<Station>(std::move(station))) {}
 
-  const Station& station() const { return station_; }
+  const Station& station() const { return *station_; }
   /// Sends the buffer's input the first time that it is asked for.
-  RawBuffer resident(const BoundJob::Buffer& buffer, const Queue& queue);
+  RawBuffer resident(const BoundJob::Buffer& buffer, const Queue& queue, Residents& residents);
 
  private:
-  Station station_;
+  std::shared_ptr<const Station> station_;
   std::mutex mutex_;
   std::map<std::shared_ptr<const Input>, RawBuffer> residents_;
 };

@@ -20,6 +20,7 @@ endfunction()
 target_compile_options(clpool_test_main PRIVATE -O0)
 
 clpool_test_program(unit clpool_coordinator clpool_daemon)
+add_dependencies(test_unit clpoold clpool-compiler clpool-executor)
 clpool_test_program(allowlist clpool_coordinator clpool_worker)
 add_dependencies(test_allowlist clpool_cli clpoold clpool-compiler clpool-executor)
 

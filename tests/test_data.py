@@ -1,14 +1,15 @@
 """The cache of contents, tickets between real workers, and what an owner can limit."""
 
 import itertools
-import resource
 import shutil
 import signal
+import types
 
 import numpy as np
 import pytest
 import wire
 from jobs import KERNELS, Desk, assert_same, assert_says, kernel
+from namespaces import why_unavailable
 from nodes import BUILD, PATIENCE, wait_until
 
 COUNT = 1_500_001
@@ -39,8 +40,8 @@ def last_words(process):
     return process.communicate("", timeout=PATIENCE)[0]
 
 
-def own_desk(nodes, folder, config="", **options):
-    node = nodes("big").init().configure(config).start(**options)
+def own_desk(nodes, folder, config=""):
+    node = nodes("big").init().configure(config).start()
     node.clpool("allow", KERNELS)
     return Desk(node, folder)
 
@@ -88,10 +89,11 @@ def test_an_immutable_buffer_is_cached(client):
 def test_a_damaged_entry_is_not_used(desk, worker, damage):
     np.save(desk / "in.npy", numbers(list(damage.encode())))
     assert [sent(desk), sent(desk)] == [SIZE, 0]
-    entry = max(entries(worker), key=lambda path: path.stat().st_mtime_ns)
-    stored = bytearray(entry.read_bytes())
-    stored[SIZE - 1 if damage == "content" else -1] ^= 1
-    entry.unlink() if damage == "deleted" else entry.write_bytes(stored[: SIZE // 2] if damage == "cut" else stored)
+    for entry in entries(worker):
+        if SIZE < entry.stat().st_size < SIZE + 4096:
+            stored = bytearray(entry.read_bytes())
+            stored[SIZE - 1 if damage == "content" else -1] ^= 1
+            entry.unlink() if damage == "deleted" else entry.write_bytes(stored[:99] if damage == "cut" else stored)
     assert [sent(desk), sent(desk)] == [SIZE, 0]
 
 
@@ -106,16 +108,20 @@ def test_the_cache_is_bounded_and_outlasts_a_restart(nodes, tmp_path):
     assert [sent(desk, f"{name}.npy") for name in "acb"] == [0, 0, SIZE]
 
 
-def test_a_disk_that_takes_no_entry_fails_no_job(nodes, tmp_path):
-    desk = own_desk(nodes, tmp_path, restore_signals=False)  # Python ignores SIGXFSZ, so the write fails instead.
+def test_a_full_disk_fails_no_job(nodes, tmp_path):
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    node = nodes("big").init()
+    node.clpool("allow", KERNELS)
+    folder = node.home / "cache/contents-1"
+    folder.mkdir()
+    mount = 'mount -t tmpfs -o size=1m small "$0" && exec "$@"'
+    node.namespace = types.SimpleNamespace(prefix=["unshare", "-rm", "sh", "-c", mount, folder])
+    node.start("127.0.0.1:0").namespace = None
+    desk = Desk(node, tmp_path)
     np.save(desk / "in.npy", numbers(6))
-    desk.clpool("run", kernel("pass_float"), "--global", 1, "in=zeros:1", "--out", "out=out.npy")
-    resource.prlimit(desk.node.daemon.pid, resource.RLIMIT_FSIZE, (SIZE // 2, resource.RLIM_INFINITY))
-    # A new executor's shared memory counts as a file too, so this must be the one from before.
-    assert sent(desk) == SIZE
-    wait_until(lambda: "left out of the cache" in desk.node.log())
-    assert sent(desk) == SIZE
-    assert list(desk.node.home.glob("cache/contents-1/*")) == []
+    assert [sent(desk), sent(desk)] == [SIZE, SIZE]
+    assert "left out of the cache: there is no room" in node.log()
 
 
 @pytest.fixture

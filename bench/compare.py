@@ -12,6 +12,12 @@ from loopback import BUILD, CLPOOL, loopback_pool
 
 WORKLOADS = str(BUILD / "bench" / "workloads")
 FIGURE = re.compile(r"^(\w+) +([\d.]+) (us|/s|GB/s)(?: p50, ([\d.]+) p99)?", re.MULTILINE)
+DEFAULTS = {
+    "five": [64],
+    "sizes": [4, 1_004, 16_388, 100_004, 262_148, 1_000_004, 4_194_308, 30_000_004, 268_435_456],
+    "clients": [1, 4, 16, 64],
+    "jacobi": [2048],
+}
 Row = tuple[str, str]
 """A workload and its unit."""
 
@@ -49,23 +55,21 @@ def print_table(results: Mapping[str, Mapping[Row, list[float]]], baseline: str)
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("suite", nargs="?", default="five", choices=["five", "sizes", "jacobi"])
-    parser.add_argument("numbers", nargs="*", help="MiB of a bulk buffer; bytes of each size; or the grid's side")
+    parser.add_argument("suite", nargs="?", default="five", choices=DEFAULTS)
+    parser.add_argument("numbers", nargs="*", help="MiB of a bulk buffer; bytes; client counts; or the grid's side")
     parser.add_argument("--peer", metavar="COMMAND", help="a shell command; {} stands for the OpenCL program to run")
     parser.add_argument("--program", metavar="COMMAND", help="an OpenCL program in place of ours, with its arguments")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many turns")
     options = parser.parse_args()
 
-    defaults = {"five": [64], "sizes": [4**power for power in range(1, 15)], "jacobi": [2048]}
-    words = shlex.join([options.suite, *map(str, options.numbers or defaults[options.suite])])
+    words = shlex.join([options.suite, *map(str, options.numbers or DEFAULTS[options.suite])])
     program = options.program or f"{shlex.quote(WORKLOADS)} opencl {words}"
     with loopback_pool() as pool:
         columns: dict[str, tuple[str, Mapping[str, str] | None]] = {"local OpenCL": (program, None)}
         if options.peer:
             columns["peer"] = (options.peer.replace("{}", program), None)
         columns["clpool library"] = (f"{shlex.quote(WORKLOADS)} library {words}", pool.user)
-        if (BUILD / "lib" / "libclpool-icd.so").exists():
-            columns["clpool driver"] = (f"{shlex.quote(CLPOOL)} exec --publish -- {program}", pool.user)
+        columns["clpool driver"] = (f"{shlex.quote(CLPOOL)} exec --publish -- {program}", pool.user)
         results: dict[str, dict[Row, list[float]]] = {column: defaultdict(list) for column in columns}
         for turn in range(options.rounds):
             for column, (command, environment) in columns.items():

@@ -31,13 +31,14 @@ def clpool(environment: dict[str, str], *words: str) -> str:
 
 
 @contextmanager
-def loopback_pool() -> Iterator[Loopback]:
+def loopback_pool(port: int = 0, config: str = "") -> Iterator[Loopback]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         worker, user = ({**os.environ, "CLPOOL_HOME": str(folder / home)} for home in ("worker", "user"))
         clpool(worker, "init", "--name", "worker")
+        (folder / "worker" / "config.toml").write_text(config)
         log = folder / "daemon.log"
-        command = [str(BUILD / "bin" / "clpoold"), "--listen", "127.0.0.1:0"]
+        command = [str(BUILD / "bin" / "clpoold"), "--listen", f"127.0.0.1:{port}"]
         with log.open("w") as output, subprocess.Popen(command, env=worker, stderr=output) as daemon:
             try:
                 while not re.search(r"\bready\b", log.read_text()):

@@ -1,15 +1,22 @@
 // Times workloads, checks their results, and prints "name figure unit" for each. bench/compare.py runs it.
 // usage: workloads library|opencl five MIB       the five standard workloads
 //        workloads library|opencl sizes BYTES... a whole job at each size of buffer
+//        workloads library|opencl clients N...   small jobs from that many processes at once
 //        workloads library|opencl jacobi N       500 steps on an N x N grid
 
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <functional>
 #include <random>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -125,12 +132,55 @@ void run_jacobi(Backend& backend, std::size_t n) {
   std::printf("jacobi_500 %.1f us\n", median(times_of(2, 9, [&] { backend.run_jacobi(steps); })) * 1e6);
 }
 
+struct Crowd {
+  std::atomic<std::size_t> ready;
+  std::atomic<std::size_t> jobs;
+  std::atomic<bool> failed;
+};
+
+/// One of `count` processes: waits until all are warm, and then runs small jobs for a second.
+void join_crowd(Crowd& crowd, std::size_t count, Backend& backend) {
+  using std::chrono::steady_clock;
+  Saxpy saxpy(backend, 1024);
+  backend.job(true);
+  if (++crowd.ready == count) std::printf("device %s\n", backend.device_name().c_str());
+  while (crowd.ready < count && !crowd.failed) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  std::size_t jobs = 0;
+  for (const auto end = steady_clock::now() + std::chrono::seconds(1); steady_clock::now() < end; ++jobs)
+    backend.job(true);
+  saxpy.check();
+  crowd.jobs += jobs;
+}
+
+void run_clients(const std::function<std::unique_ptr<Backend>()>& connect, std::size_t count) {
+  auto& crowd =
+      *static_cast<Crowd*>(::mmap(nullptr, sizeof(Crowd), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  for (std::size_t i = 0; i < count; ++i) {
+    if (::fork() != 0) continue;
+    const auto backend = connect();
+    join_crowd(crowd, count, *backend);
+    ::_exit(0);
+  }
+  for (int status = 0; ::wait(&status) > 0;) crowd.failed = crowd.failed || status != 0;
+  if (crowd.failed) throw std::runtime_error("a client failed");
+  std::printf("clients_%zu %zu /s\n", count, crowd.jobs.load());
+}
+
 void run(const std::vector<std::string>& words) {
-  if (words.size() < 3) throw std::runtime_error("usage: workloads library|opencl five|sizes|jacobi NUMBER...");
-  const auto backend = words[0] == "library" ? library_backend() : opencl_backend();
+  if (words.size() < 3) throw std::runtime_error("usage: workloads library|opencl five|sizes|clients|jacobi NUMBER...");
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  const auto connect = words[0] == "library" ? library_backend : opencl_backend;
+  const auto numbers = std::span(words).subspan(2);
+  if (words[1] == "clients") {
+    for (const auto& number : numbers) run_clients(connect, std::stoull(number));
+    return;
+  }
+  const auto backend = connect();
   std::printf("device %s\n", backend->device_name().c_str());
   const auto workload = words[1] == "five" ? run_five : words[1] == "sizes" ? run_size : run_jacobi;
-  for (const auto& number : std::span(words).subspan(2)) workload(*backend, std::stoull(number));
+  for (const auto& number : numbers) workload(*backend, std::stoull(number));
+  // PoCL-Remote's client crashes as its objects are released.
+  ::_exit(0);
 }
 
 }  // namespace

@@ -51,6 +51,7 @@ TEST_CASE("what C leaves undefined has one result") {
        {"int4 q = (int4)(8, 8, INT_MIN, 8) / (int4)(zero, 2, -one, -one); r = (long)q.x + q.y + q.z + q.w;",
         INT_MIN + 4L},
        {"char2 q = (char2)(-128, 9); q /= (char)-one; r = q.x + q.y;", -137},
+       {"r = ((ulong3)(9) % (ulong3)(zero, 4, 5)).y + ((ushort2)(9) / (ushort)zero).x;", 10},
        {"r = (int)nan;", 0},
        {"r = (int)(float)most;", INT_MAX},
        {"r = (int)(-1e30f * one);", INT_MIN},
@@ -102,6 +103,7 @@ TEST_CASE("what C defines is kept") {
        {"char c = 127; c += one; uchar u = 0; u--; bool b = 256 * one; r = c + u + b;", 128},
        {"int i = 7; i *= 1.5f; i <<= 33; i %= 7; r = i;", 6},
        {"float whole; float part = fract(2.25f * one, &whole); r = whole * 100 + part * 4;", 201},
+       {"int d = one - 5; if (d < 0) d = -d; uint u = most; r = d + ((u << 3 | u >> 29) & 15);", 15},
        {"r = twice(one) + twice(2.0f);", 7},
        {"r = ({ int t = one + 1; t * t; }) + (int[]){4, 5}[one];", 9},
        {"char text[5] = \"ab\"; r = text[one] + text[4];", 'b'},
@@ -142,7 +144,7 @@ TEST_CASE("local memory starts as zeros in every group") {
   }
 }
 
-TEST_CASE("a group shares a strided copy") {
+TEST_CASE("a group shares a strided copy", "[long]") {
   const BuiltProgram program(compile_text(R"(
     kernel void k(global int* x, ulong count) {
       local int shared[4];

@@ -42,6 +42,14 @@ std::string FunctionWriter::wrapping_name(QualType type, const Expr* operation) 
                                                                                             : name;
 }
 
+// Oclgrind's optimiser turns negations and shifts into abs and rotate instructions that its interpreter lacks.
+std::string FunctionWriter::interpretable(BinaryOperatorKind op, QualType type, const std::string& text) {
+  if (!unit_.interpreted || (op != BO_Sub && op != BO_Shl) || !lane_type(type)->isIntegerType() ||
+      context_.getTypeSize(lane_type(type)) > 64)
+    return text;
+  return fmt::format("rotate({}, {})", text, types_.zero(type));
+}
+
 std::string FunctionWriter::operation(const BinaryOperator& expression) {
   const BinaryOperatorKind op = expression.getOpcode();
   const QualType type = expression.getType();
@@ -49,8 +57,8 @@ std::string FunctionWriter::operation(const BinaryOperator& expression) {
     const std::string left = value(expression.getLHS());
     return division(op, type, left, value(expression.getRHS()), *expression.getRHS());
   }
-  return can_overflow(op, type) ? fmt::format("(({})({}))", types_.value(type), chain(expression))
-                                : "(" + chain(expression) + ")";
+  const std::string links = "(" + chain(expression) + ")";
+  return interpretable(op, type, can_overflow(op, type) ? fmt::format("(({}){})", types_.value(type), links) : links);
 }
 
 // Without parentheses between the links, as generated code has sums of more terms than a driver lets nest.
@@ -69,9 +77,10 @@ std::string FunctionWriter::chain(const BinaryOperator& expression) {
 std::string FunctionWriter::arithmetic(BinaryOperatorKind op, QualType type, const std::string& left,
                                        const std::string& right, const Expr* source) {
   const std::string sign = BinaryOperator::getOpcodeStr(op).str();
-  if (!can_overflow(op, type)) return fmt::format("({} {} {})", left, sign, right);
-  return fmt::format("(({0})(({1}){2} {3} ({1}){4}))", types_.value(type), wrapping_name(type, source), left, sign,
-                     right);
+  if (!can_overflow(op, type)) return interpretable(op, type, fmt::format("({} {} {})", left, sign, right));
+  return interpretable(op, type,
+                       fmt::format("(({0})(({1}){2} {3} ({1}){4}))", types_.value(type), wrapping_name(type, source),
+                                   left, sign, right));
 }
 
 // x / 0 is x and x % 0 is 0. What is divided by depends on the divisor alone, so that a loop can prepare it once.
@@ -89,7 +98,10 @@ std::string FunctionWriter::division(BinaryOperatorKind op, QualType type, const
   const bool is_signed = lane_type(type)->isSignedIntegerOrEnumerationType();
   const std::string by_minus_one = fmt::format("({} == {})", y, number("(-1)"));
   const std::string traps = fmt::format("({} == {}){}", y, number("0"), is_signed ? " | " + by_minus_one : "");
-  const std::string result = arithmetic(op, type, x, fmt::format("({} ? {} : {})", traps, number("1"), y));
+  // Oclgrind gets the vector form of ?: wrong here.
+  const std::string safe = type->isVectorType() ? fmt::format("select({}, {}, {})", y, number("1"), traps)
+                                                : fmt::format("({} ? {} : {})", traps, number("1"), y);
+  const std::string result = arithmetic(op, type, x, safe);
   if (op == BO_Rem || !is_signed) return steps.then(result);
   const std::string quotient = keep(name, result, steps);
   return steps.then(fmt::format("({} ? {} : {})", by_minus_one, arithmetic(BO_Sub, type, number("0"), x), quotient));

@@ -26,7 +26,7 @@ std::string FunctionWriter::literal(const APValue& constant, QualType type, bool
   }
   if (constant.isInt()) {
     const llvm::APSInt& number = constant.getInt();
-    const std::string digits = llvm::toString(number, 10);
+    std::string digits = llvm::toString(number, 10);
     if (name == "int" && number.isNonNegative()) return digits;
     if (number.getBitWidth() > 64) return fmt::format("(({}){}ULL)", name, digits);
     return fmt::format("(({}){}UL)", name, digits);

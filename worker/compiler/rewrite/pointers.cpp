@@ -48,7 +48,7 @@ std::string FunctionWriter::pointer_to(const Expr& expression, const std::string
   if (named && named->getDefinition()) named = named->getDefinition();
   const QualType type = named ? named->getType() : expression.getType();
   const LangAS space = address_space(context_, type);
-  const std::string start = fmt::format("((__{} char*)&{})", space_name(space), lvalue);
+  std::string start = fmt::format("((__{} char*)&{})", space_name(space), lvalue);
   if (!unit_.checked) return start;
   const Object object = unit_.object(expression.getExprLoc(), name, types_.size(type, space),
                                      types_.size(context_.getBaseElementType(type), space));

@@ -189,9 +189,8 @@ CLP_INLINE uint clp_faulted_object(clp_item* item) { return item->fault >> 3 & 4
 CLP_INLINE void clp_report(clp_item* item, __global volatile clp_fault_record* record, ulong size, long element) {
   if (record->claimed != 0 || atomic_cmpxchg(&record->claimed, 0, 1) != 0) return;
   const uint kind = item->fault & 3;
-  const long at = kind == CLP_AT_INT_INDEX    ? (int)item->fault_at_low
-                  : kind == CLP_AT_UINT_INDEX ? (long)item->fault_at_low
-                                              : (long)((ulong)item->fault_at_high << 32 | item->fault_at_low);
+  const uint low = item->fault_at_low, sign = kind == CLP_AT_INT_INDEX ? (int)low >> 31 : 0;
+  const long at = (ulong)(kind <= CLP_AT_LONG_INDEX ? item->fault_at_high : sign) << 32 | low;
   record->site = (item->fault >> 15) - 1;
   record->object = clp_faulted_object(item);
   record->is_write = item->fault >> 2 & 1;

@@ -18,7 +18,11 @@ constexpr int most_objects = 1 << 12;
 }  // namespace
 
 Unit::Unit(const ASTContext& context, const wire::Device& device, wire::CompiledProgram& program, bool checked)
-    : context(context), checked(checked), types(context, device, checked), program_(program) {
+    : context(context),
+      checked(checked),
+      interpreted(device.name().starts_with("Oclgrind")),
+      types(context, device, checked),
+      program_(program) {
   if (checked) program_.add_objects("a null pointer");
   std::set<const FunctionDecl*> reached;
   for (const FunctionDecl* kernel : kernels_of(context)) {

@@ -37,6 +37,7 @@ class Unit {
 
   const clang::ASTContext& context;
   const bool checked;
+  const bool interpreted;  ///< The device is Oclgrind.
   TypeTable types;
 
   /// Throws if the function, or one that it calls, is refused.

@@ -1,6 +1,7 @@
 // Times workloads, checks their results, and prints "name figure unit" for each. bench/compare.py runs it.
 // usage: workloads library|opencl five MIB       the five standard workloads
 //        workloads library|opencl sizes BYTES... a whole job at each size of buffer
+//        workloads library|opencl overlap BYTES... jobs of that size, one by one and pipelined
 //        workloads library|opencl clients N...   small jobs from that many processes at once
 //        workloads library|opencl jacobi N       500 steps on an N x N grid
 
@@ -107,6 +108,13 @@ void run_size(Backend& backend, std::size_t bytes) {
   std::printf("job_%zu %.1f us\n", bytes, seconds * 1e6);
 }
 
+void run_overlap(Backend& backend, std::size_t bytes) {
+  Saxpy saxpy(backend, bytes / sizeof(float));
+  print_rate(("one_by_one_" + std::to_string(bytes)).c_str(), backend, 16, [&] { backend.job(true); });
+  print_rate(("pipelined_" + std::to_string(bytes)).c_str(), backend, 16, [&] { backend.job(false); });
+  saxpy.check();
+}
+
 std::vector<float> jacobi_on_cpu(std::vector<float> grid, std::size_t n, int steps) {
   std::vector<float> next = grid;
   for (int step = 0; step < steps; ++step, grid.swap(next)) {
@@ -167,7 +175,8 @@ void run_clients(const std::function<std::unique_ptr<Backend>()>& connect, std::
 }
 
 void run(const std::vector<std::string>& words) {
-  if (words.size() < 3) throw std::runtime_error("usage: workloads library|opencl five|sizes|clients|jacobi NUMBER...");
+  if (words.size() < 3)
+    throw std::runtime_error("usage: workloads library|opencl five|sizes|overlap|clients|jacobi NUMBER...");
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   const auto connect = words[0] == "library" ? library_backend : opencl_backend;
   const auto numbers = std::span(words).subspan(2);
@@ -177,7 +186,10 @@ void run(const std::vector<std::string>& words) {
   }
   const auto backend = connect();
   std::printf("device %s\n", backend->device_name().c_str());
-  const auto workload = words[1] == "five" ? run_five : words[1] == "sizes" ? run_size : run_jacobi;
+  const auto workload = words[1] == "five"      ? run_five
+                        : words[1] == "sizes"   ? run_size
+                        : words[1] == "overlap" ? run_overlap
+                                                : run_jacobi;
   for (const auto& number : numbers) workload(*backend, std::stoull(number));
   // PoCL-Remote's client crashes as its objects are released.
   ::_exit(0);

@@ -33,7 +33,9 @@ Segment& ListBuilder::segment_for(const wire::Request& request, const Extras& ex
            last.cost() + size + command_tally.payload_bytes + command_tally.result_bytes <= segment_bytes &&
            !(extras.host && last.must_precede(*extras.host, command.has_read() || command.has_read_rect()));
   };
-  if (cut_ || command.has_wait() || !has_room(*draft_.segments.back())) {
+  // A large read may have to wait for an earlier one into the same memory, and should not hold up the uploads before
+  // it.
+  if (cut_ || command.has_wait() || command_tally.download_chunks > 0 || !has_room(*draft_.segments.back())) {
     Segment& segment = *draft_.segments.emplace_back(std::make_unique<Segment>());
     segment.first_index = draft_.commands;
     segment.request.reserve(256);

@@ -1,5 +1,6 @@
 #include "daemon/sessions/session_host.hpp"
 
+#include <malloc.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -237,6 +238,8 @@ class SessionHost::State {
         spdlog::warn("no spare executor: {}", printable(error.what()));
         next = Clock::now() + std::chrono::seconds(1);
       }
+      // With no executor left the worker is at rest, and the C library would keep the memory of its busiest moment.
+      if (next == never) ::malloc_trim(0);
       wait_for(janitor_bell_.fd(), POLLIN, next);
       janitor_bell_.clear();
       const std::lock_guard lock(mutex_);

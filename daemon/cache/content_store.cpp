@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <future>
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
@@ -116,8 +117,10 @@ ContentStore::Writer::Writer(ContentStore& store, std::string peer, std::string 
       file_(store.make_room(file_bytes_), 0600) {}
 
 void ContentStore::Writer::append(std::span<const std::byte> bytes) {
-  hashes_ += parcel_hashes(bytes);
+  // A repeated job may be waiting, so both at once.
+  auto hashes = std::async(parcel_hashes, bytes);
   file_.write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  hashes_ += hashes.get();
 }
 
 // There is no sync: what a crash tears fails its check.

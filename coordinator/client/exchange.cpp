@@ -7,6 +7,8 @@ namespace {
 
 /// A worker that owes an answer sends a heartbeat several times a second.
 constexpr std::chrono::seconds max_silence{4};
+/// One that has only chunks left to deliver owes no answer, so it is asked something this often.
+constexpr std::chrono::seconds probe_period{1};
 /// When a lane breaks, the reason is usually on its way over the first connection.
 constexpr std::chrono::milliseconds reason_patience{300};
 constexpr std::size_t max_reply_bytes = 64U << 20U;
@@ -41,7 +43,7 @@ Exchange::Exchange(Greeted greeted, Dialer dial, std::string node, const Doorbel
       stream_(std::move(greeted.stream), max_reply_bytes) {}
 
 void Exchange::note_request(Deadline now) {
-  if (!awaits_reply()) last_heard_ = now;
+  if (!is_owed_answer()) last_heard_ = now;
 }
 
 void Exchange::add(std::unique_ptr<Segment> segment, Deadline now) {
@@ -198,9 +200,8 @@ void Exchange::retire() {
 
 Deadline Exchange::next_timer() const {
   if (closed_) return never;
-  const bool owed = answered_ < in_flight_.size() || has_question();
-  return std::min(lane_failure_due_, owed             ? last_heard_ + max_silence
-                                     : awaits_reply() ? never
+  return std::min(lane_failure_due_, is_owed_answer() ? last_heard_ + max_silence
+                                     : awaits_reply() ? last_heard_ + probe_period
                                                       : sequencer_.next_expiry(last_heard_));
 }
 
@@ -209,8 +210,12 @@ void Exchange::check_timers() {
   if (lanes_.has_failed() && lane_failure_due_ == never) lane_failure_due_ = now + reason_patience;
   if (now >= next_timer()) {
     if (now >= lane_failure_due_) throw *lanes_.failure();
-    if (awaits_reply()) fail(ErrorKind::lost, "it has been silent for {} seconds", max_silence.count());
-    sequencer_.expire(last_heard_, now);
+    if (is_owed_answer()) fail(ErrorKind::lost, "it has been silent for {} seconds", max_silence.count());
+    if (awaits_reply()) {
+      look_up({});
+    } else {
+      sequencer_.expire(last_heard_, now);
+    }
   }
   send_ready(now);
 }

@@ -53,6 +53,7 @@ class Exchange {
  private:
   bool has_question() const { return !openings_.empty() || !look_ups_.empty(); }
   bool awaits_reply() const { return !in_flight_.empty() || has_question(); }
+  bool is_owed_answer() const { return answered_ < in_flight_.size() || has_question(); }
   void note_request(Deadline now);
   bool may_send(const Segment& segment) const;
   void send_ready(Deadline now);

@@ -123,7 +123,9 @@ def test_a_damaged_allowlist_runs_nothing(nodes):
     big.clpool("allow", write(big, "fill.cl", FILL % 1))
     (big.home / "allowlist.db").write_bytes(b"\xff" * 8192)
     assert "damaged" in big.start().refused(*job("fill"))
-    assert "damaged" in big.clpool("kernels").stderr
+    complaint = big.clpool("kernels").stderr
+    assert "damaged" in complaint
+    assert "allow --builtin" not in complaint
     (big.home / "allowlist.db").unlink()
     big.clpool("allow", "fill.cl")
     assert filled(big, "fill") == 1

@@ -102,7 +102,7 @@ void add_kernels(Command& root) {
         const auto catalog = gather_catalog();
         (*json ? print_kernels_json : print_kernels)(catalog);
         for (const auto& [node, problem] : catalog.problems) fmt::print(stderr, "{}: {}\n", node, problem);
-        if (catalog.kernels.empty())
+        if (catalog.kernels.empty() && catalog.problems.empty())
           fmt::print(stderr, "No kernel is allowed. On a worker, `clpool allow --builtin` allows the shipped ones.\n");
       });
 }

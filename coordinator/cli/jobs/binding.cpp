@@ -169,7 +169,8 @@ class Binder {
     at_place(buffer.place, [&] {
       const auto* const type = types_.type_of(index);
       if (type == nullptr && (index >= in_kernel_.size() || !in_kernel_[index])) {
-        fail(ErrorKind::bad_argument, "no kernel uses it, so it has no type");
+        fail(ErrorKind::bad_argument,
+             "no kernel uses it, so it has no type; pass it to a kernel, give it a file, or remove it");
       }
       const auto element = type != nullptr ? *type : own_type({});
       if (may_end_in_lanes && element.lanes > 1 && shape.size() > 1 && shape.back() == element.lanes) shape.pop_back();

@@ -71,10 +71,17 @@ std::string SessionPrograms::name_of(KernelId kernel) const {
   return found->second.program->compiled.kernels(static_cast<int>(kernel.index)).name();
 }
 
+bool SessionPrograms::allowlist_changed() {
+  const std::uint64_t generation = allowlist_.generation();
+  return std::exchange(seen_generation_, generation) != generation;
+}
+
 void SessionPrograms::require_allowed(std::span<const KernelId> kernels) {
   const std::uint64_t generation = allowlist_.generation();
   for (const KernelId& kernel : kernels) {
-    Open& open = open_.at(kernel.program);
+    const auto found = open_.find(kernel.program);
+    if (found == open_.end()) fail(ErrorKind::not_allowed, "program {} was dropped while in use", kernel.program);
+    Open& open = found->second;
     if (open.allowed_in_generation[kernel.index] == generation) continue;
     allowlist_.require_allowed(*open.program, open.program->compiled.kernels(static_cast<int>(kernel.index)));
     open.allowed_in_generation[kernel.index] = generation;

@@ -26,6 +26,8 @@ class SessionPrograms {
 
   /// Throws `not_allowed` unless the allowlist, as it is now, has all these kernels.
   void require_allowed(std::span<const KernelId> kernels);
+  /// Whether the allowlist has changed since the last call.
+  bool allowlist_changed();
 
  private:
   struct Loaded {
@@ -44,6 +46,7 @@ class SessionPrograms {
   Executor& executor_;
   const Doorbell& finished_;
   std::uint64_t last_id_ = 0;
+  std::uint64_t seen_generation_ = allowlist_.generation();
   std::unordered_map<std::uint64_t, Open> open_;
   std::deque<wire::OpenProgram> waiting_;
   std::atomic<bool> loaded_ = false;

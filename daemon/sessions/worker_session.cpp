@@ -12,6 +12,9 @@ constexpr std::chrono::milliseconds heartbeat_period{250};
 /// A cancelled list that is on the device gets this long to finish, as stopping it costs the session.
 constexpr std::chrono::milliseconds cancel_patience{250};
 constexpr std::size_t max_open_failures = 4096;
+// The window bounds neither: a replay is small whatever it uses, and so is a dispatch whatever it prints.
+constexpr std::size_t max_pending_uses = 1U << 22U;
+constexpr std::size_t max_unsent_printed = std::size_t{8} * max_printed_bytes;
 
 }  // namespace
 
@@ -51,7 +54,9 @@ wire::Closing WorkerSession::run() {
       send_outcomes();
       send_opened_program();
       if (Clock::now() >= next_watch_) keep_watch();
-      if (stream_.gathered() > 0 || stream_.tls().has_unsent()) stream_.flush();
+      if (stream_.gathered() > 0 || stream_.tls().has_unsent()) {
+        if (stream_.flush()) unsent_printed_ = 0;
+      }
       status_.busy.store(!pending_.empty(), std::memory_order_relaxed);
       wait();
     }
@@ -99,6 +104,8 @@ void WorkerSession::take_list(const wire::CommandList& list, const FramedStream:
   try {
     admit(list, frame);
     pending.touched = tally_.touched;
+    pending.kernels = tally_.kernels;
+    pending_uses_ += pending.uses();
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::protocol) throw;
     pending.refusal = error;
@@ -116,6 +123,10 @@ void WorkerSession::admit(const wire::CommandList& list, const FramedStream::Fra
   const auto validated = validator_.validate(list, frame.payload.size(), tally_, [this, &list](const Tally& tally) {
     poison_.require_clean(oldest_pending_ + pending_.size() - 1, list.queue(), tally.touched);
     programs_.require_allowed(tally.kernels);
+    if (pending_uses_ + tally.touched.size() + tally.kernels.size() > max_pending_uses) {
+      fail(ErrorKind::limit, "unfinished lists use buffers and kernels at most {} times; wait for some to end first",
+           max_pending_uses);
+    }
     if (validator_.memory() != status_.memory) settle_memory();
   });
   executor_.submit(validated, tally_, frame.message, frame.payload);
@@ -150,12 +161,26 @@ void WorkerSession::cancel(std::uint64_t list) {
   cancellations_.push_back({list, never});
 }
 
+/// Unlike a cancel, this lets the dispatches that are on the device finish, so that the session keeps its buffers.
+void WorkerSession::stop_disallowed() {
+  for (std::size_t i = 0; i < pending_.size(); ++i) {
+    try {
+      programs_.require_allowed(pending_[i].kernels);
+    } catch (const Error& error) {
+      pending_[i].disallowed = error;
+      executor_.cancel(oldest_pending_ + i);
+    }
+  }
+}
+
 void WorkerSession::send_outcomes() {
   while (executor_.has_outcome()) {
     const Pending& pending = pending_.front();
     auto& reply = scratch_.make<wire::Reply>();
     wire::Outcome& outcome = *reply.mutable_outcome();
     auto results = executor_.take_outcome(outcome);
+    if (pending.disallowed && outcome.has_failure()) to_wire(*pending.disallowed, *outcome.mutable_failure());
+    if ((unsent_printed_ += outcome.printed().size()) > max_unsent_printed) outcome.clear_printed();
     if (pending.refusal) {
       to_wire(*pending.refusal, *outcome.mutable_failure());
     } else {
@@ -170,6 +195,7 @@ void WorkerSession::send_outcomes() {
     if (outcome.has_failure()) results = {};
     std::ranges::copy(results, stream_.add(reply, results.size()).data());
     window_used_ -= pending.cost;
+    pending_uses_ -= pending.uses();
     data_.ended(oldest_pending_);
     poison_.retire(oldest_pending_++);
     pending_.pop_front();
@@ -193,6 +219,7 @@ void WorkerSession::keep_watch() {
   const auto now = Clock::now();
   next_watch_ = now + watch_period;
   status_.throw_if_asked_to_end();
+  if (programs_.allowlist_changed()) stop_disallowed();
   if (const auto late = executor_.overdue()) {
     send_outcomes();
     blame(

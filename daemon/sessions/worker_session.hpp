@@ -47,7 +47,11 @@ class WorkerSession {
     std::uint32_t queue = 0;
     std::uint64_t cost = 0;
     std::vector<Touch> touched;
+    std::vector<KernelId> kernels;
     std::optional<Error> refusal;
+    std::optional<Error> disallowed;  ///< Since it was admitted.
+
+    std::size_t uses() const { return touched.size() + kernels.size(); }
   };
   struct Cancellation {
     std::uint64_t list = 0;
@@ -60,6 +64,7 @@ class WorkerSession {
   void settle_memory();
   void look_up(const std::string& fingerprint);
   void cancel(std::uint64_t list);
+  void stop_disallowed();
   void send_outcomes();
   void send_opened_program();
   void keep_watch();
@@ -82,6 +87,8 @@ class WorkerSession {
   std::deque<Pending> pending_;
   std::uint64_t oldest_pending_ = 0;
   std::uint64_t window_used_ = 0;
+  std::size_t pending_uses_ = 0;
+  std::size_t unsent_printed_ = 0;  ///< Since the client last took all its replies.
   std::vector<Cancellation> cancellations_;
   std::optional<std::uint64_t> blamed_;
   Deadline next_watch_;

@@ -112,6 +112,36 @@ TEST_CASE_METHOD(Fixture, "cancelling stops a running kernel, even with uploads 
   CHECK(behind.wait().error);
 }
 
+TEST_CASE_METHOD(Fixture, "cancelling a long replay of brief commands keeps the session") {
+  const auto x = session.buffer<int>(1);
+  auto nothing = session.recording();
+  nothing.begin().update(x.bytes(0, 0), std::span<const std::byte>());
+  nothing.end();
+  const auto running = session.submit(session.list().replay(nothing, {}, std::uint64_t{1} << 32U));
+  CHECK_FALSE(running.wait_for(100ms));
+  running.cancel();
+  REQUIRE_ERROR(running.get(), cancelled);
+  session.queue().acknowledge();
+  CHECK(contents(x)[0] == 0);
+}
+
+TEST_CASE_METHOD(Fixture, "small replays of a large recording cannot pile up on the worker") {
+  auto wide = session.recording();
+  wide.begin();
+  for (int i = 0; i < 8192; ++i) wide.commands().fill(session.buffer<int>(1), 1);
+  wide.end();
+  auto nothing = session.recording();
+  nothing.begin().barrier();
+  nothing.end();
+  session.submit(session.list()).get();
+  const auto running = session.new_queue().submit(session.list().replay(nothing, {}, std::uint64_t{1} << 32U));
+  std::vector<Future> replays;
+  while (replays.size() < 513) replays.push_back(session.submit(session.list().replay(wide, {}, 0)));
+  running.cancel();
+  CHECK_FALSE(replays[511].wait().error);
+  REQUIRE_ERROR(replays[512].get(), limit, "unfinished lists");
+}
+
 TEST_CASE_METHOD(Fixture, "a listener is called with nobody waiting, and may submit") {
   const auto x = session.buffer<int>(1);
   std::promise<int> seen;

@@ -37,11 +37,13 @@ void Runner::take_list(ListSlot& slot) {
   dispatches_ = 0;
   if (slot.action == ListSlot::reset) reset_session();
   if (slot.action == ListSlot::run) {
+    const auto request = std::span(area_.staging.lists).subspan(slot.offset, slot.request_size);
+    const wire::CommandList& list = scratch_.parse<wire::Request>(request).list();
     try {
-      const auto request = std::span(area_.staging.lists).subspan(slot.offset, slot.request_size);
-      run_list(scratch_.parse<wire::Request>(request).list(), slot);
+      run_list(list, slot);
     } catch (const Error& error) {
       if (!outcome.has_failure()) to_wire(error, *outcome.mutable_failure());
+      let_go(list);
     }
   }
   timeline_.time_into(nullptr);
@@ -74,6 +76,18 @@ void Runner::run_list(const wire::CommandList& list, const ListSlot& slot) {
     } catch (const Error& error) {
       throw at_command(error, list.commands(i), place_.command);
     }
+  }
+}
+
+void Runner::stop_if_cancelled() const {
+  if (area_.slot(place_.list).cancelled.load(std::memory_order_relaxed))
+    fail(ErrorKind::cancelled, "the list was cancelled while it ran");
+}
+
+/// The daemon counts what a list releases as free, even if the list fails first.
+void Runner::let_go(const wire::CommandList& list) {
+  for (const auto& command : list.commands()) {
+    if (command.has_release() || command.has_forget()) run_command(command);
   }
 }
 
@@ -162,6 +176,8 @@ void Runner::execute(const wire::Fill& fill) {
 void Runner::execute(const wire::RecordList& record) { recordings_[record.recording()] = record; }
 
 void Runner::execute(const wire::Update& update) {
+  // Only commands on the device hold back the steps that wait for it.
+  if (update.length() == 0) return;
   // The message is gone before the device reads the bytes.
   const auto data = std::make_shared<const std::string>(update.data());
   buffers_.write(buffers_.at(update.buffer()), Block{update.offset(), update.length()}, 0,
@@ -170,6 +186,8 @@ void Runner::execute(const wire::Update& update) {
 }
 
 void Runner::execute(const wire::Dispatch& dispatch) {
+  timeline_.await_short_backlog();
+  stop_if_cancelled();
   prints_ |= launcher_.launch(dispatch, place_, unfinished_.back().outcome).prints();
   timeline_.then([this, done = ++dispatches_] { area_.dispatches_done.store(done, std::memory_order_relaxed); });
 }
@@ -182,6 +200,7 @@ void Runner::execute(const wire::Replay& replay) {
   const auto changed = changed_dispatches(record, replay);
   place_.ends_batch = false;
   for (std::uint64_t time = 0; time < replay.times() && !record.commands().empty(); ++time) {
+    stop_if_cancelled();
     auto change = changed.begin();
     for (int i = 0; i < record.commands_size(); ++i) {
       place_.recorded = static_cast<std::uint32_t>(i);

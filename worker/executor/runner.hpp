@@ -29,6 +29,8 @@ class Runner {
 
   void take_list(ListSlot& slot);
   void run_list(const wire::CommandList& list, const ListSlot& slot);
+  void stop_if_cancelled() const;
+  void let_go(const wire::CommandList& list);
   void complete_oldest();
   void reset_session();
   void run_command(const wire::Command& command);

@@ -31,7 +31,10 @@ Timeline::Timeline(const cl::Context& context, const cl::Device& device, SharedA
 
 void Timeline::note_issued(cl_event event) {
   next_.event = cl::Event(event);
-  if (timed_ != nullptr) timed_->push_back(next_.event);
+  if (timed_ != nullptr) {
+    if (timed_->size() == 2) timed_->pop_back();
+    timed_->push_back(next_.event);
+  }
   mark_follows_ = false;
   ++unmarked_commands_;
   ++commands_in_flight_;

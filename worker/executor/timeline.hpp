@@ -51,8 +51,12 @@ class Timeline {
   void mark_open_ended(std::shared_ptr<bool> brief);
   /// Whether the device has work that is not known to be brief.
   bool may_take_long() const { return long_marks_ > 0; }
+  /// Waits until it has only a few such dispatches, as what the driver has been given cannot be taken back.
+  void await_short_backlog() {
+    if (long_marks_ >= max_long_marks) wait_until([&] { return long_marks_ < max_long_marks; });
+  }
 
-  /// Collects each command's event in `events` from now on; null stops that.
+  /// Keeps in `events` those of the first and the last command from now on; null stops that.
   void time_into(std::vector<cl::Event>* events) { timed_ = events; }
   void use_profiling(bool on);
 
@@ -78,6 +82,7 @@ class Timeline {
   static constexpr std::size_t commands_per_mark = 64;
   /// Below what makes a driver block, as a blocked executor cannot keep the deadline current.
   static constexpr std::size_t max_in_flight = 512;
+  static constexpr std::size_t max_long_marks = 4;
 
   void note_issued(cl_event event);
   bool is_done(const Mark& mark);

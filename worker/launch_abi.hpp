@@ -17,7 +17,8 @@
 namespace clpool {
 
 /// Build options that choose among the variants in one rewritten source.
-inline constexpr const char* option_proved = " -DCLPOOL_PROVED";  ///< Without any check: it never faults.
+inline constexpr const char* option_proved = " -DCLPOOL_PROVED";    ///< Without any check: it never faults.
+inline constexpr const char* option_windows = " -DCLPOOL_WINDOWS";  ///< The checks keep to each resident part.
 inline constexpr const char* option_strict = " -DCLPOOL_STRICT -cl-fp32-correctly-rounded-divide-sqrt";
 
 /// Every window's offset is 0. With a proof as well, a GPU's compiler then sees the loops that the author wrote.
@@ -39,8 +40,10 @@ struct LaunchHeader {
 };
 
 struct PointerWindow {
-  std::uint64_t offset;  ///< In bytes. 0 for local memory.
+  std::uint64_t offset;  ///< In bytes. 0 for local memory. It wraps where the range starts before the buffer.
   std::uint64_t length;  ///< In bytes. 0 for null.
+  std::uint64_t begin;   ///< The part of the range that is resident. Only `option_windows` reads it.
+  std::uint64_t end;
 };
 
 /// Starts as zeros. The first item to leave its bounds claims it with an atomic, and fills it in.

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "common/kernel/footprint/boxes.hpp"
 #include "common/kernel/grid.hpp"
 
 namespace clpool {
@@ -14,10 +16,11 @@ class Kernel;
 
 /// One argument of a dispatch, as far as the footprint depends on it.
 struct BoundArgument {
-  std::string_view value;    ///< The bytes of a value.
-  std::uint64_t buffer = 0;  ///< Equal ids are one buffer. 0 for a value, local memory or null.
-  std::uint64_t offset = 0;  ///< In bytes.
-  std::uint64_t length = 0;  ///< Bytes of the range, or of local memory.
+  std::string_view value;             ///< The bytes of a value.
+  std::uint64_t buffer = 0;           ///< Equal ids are one buffer. 0 for a value, local memory or null.
+  std::uint64_t offset = 0;           ///< In bytes.
+  std::uint64_t length = 0;           ///< Bytes of the range, or of local memory.
+  std::optional<ByteRange> resident;  ///< The part of the range that is on the device, if not all is.
 };
 
 /// A box of a grid's items, counted from the grid's offset. It is not empty.
@@ -35,6 +38,9 @@ struct RangeEffect {
 /// Which accesses of a dispatch can be neither out of bounds nor misaligned, and so may run without checks.
 enum class Proof { none, local_memory, all };
 
+/// For a piece, an access to what is not resident is out of bounds too.
+Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, const GridPiece& piece,
+                   std::span<const BoundArgument> arguments);
 Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments);
 
 /// One for each parameter.

@@ -82,6 +82,48 @@ void require_whole_groups(const GridShape& grid, const wire::Kernel& kernel) {
                       : fmt::format("the nearest grids that fit are {} and {}", text(below), text(above)));
 }
 
+void require_valid_piece(const wire::Dispatch& dispatch, const GridShape& grid, const wire::Kernel& kernel) {
+  if (dispatch.piece_begin_size() != dispatch.global_size() || dispatch.piece_end_size() != dispatch.global_size())
+    fail(ErrorKind::bad_grid, "a piece's begin and end must each have the grid's {} dimensions", grid.dimensions);
+  const bool by_groups = kernel.sees_groups() || kernel.needs_whole_groups();
+  if (by_groups && grid.group == Size3{})
+    fail(ErrorKind::bad_group, "{} can tell its groups apart, so a piece of its grid needs a group size",
+         kernel.name());
+  const auto [begin, end] = piece_of(dispatch, grid);
+  const auto text = [&](const Size3& sizes) { return sizes_text(sizes, grid.dimensions); };
+  for (std::size_t d = 0; d < 3; ++d) {
+    if (begin[d] >= end[d] || end[d] > grid.size[d]) {
+      fail(ErrorKind::bad_grid, "the piece from {} to {} is empty, or outside the grid {}", text(begin), text(end),
+           text(grid.size));
+    }
+    if (by_groups && (begin[d] % grid.group[d] != 0 || (end[d] % grid.group[d] != 0 && end[d] != grid.size[d]))) {
+      fail(ErrorKind::bad_group, "the piece from {} to {} cuts through groups of {}, which {} can tell apart",
+           text(begin), text(end), text(grid.group), kernel.name());
+    }
+  }
+}
+
+void require_valid_window(const wire::Argument& argument, const wire::Parameter& parameter, const wire::Kernel& kernel,
+                          const wire::Device& device) {
+  const auto& window = argument.window();
+  if (argument.kind() != wire::Argument::RANGE || parameter.space() != wire::Parameter::GLOBAL)
+    fail(ErrorKind::bad_argument, "\"{}\" is not a global buffer, so it takes no window", parameter.name());
+  if (kernel.unchecked())
+    fail(ErrorKind::bad_argument, "{} has no bounds checks, so \"{}\" takes no window", kernel.name(),
+         parameter.name());
+  const std::uint64_t limit = std::uint64_t{1} << (device.address_bits() == 32 ? 31U : 48U);
+  if (window.whole() > limit)
+    fail(ErrorKind::limit, "a window of \"{}\" is part of at most {} bytes, not {}", parameter.name(), limit,
+         window.whole());
+  require_within({window.begin(), argument.length()}, window.whole(), parameter.name());
+  if (argument.offset() % window_alignment != window.begin() % window_alignment) {
+    fail(ErrorKind::bad_range,
+         "the window of \"{}\" starts at byte {} of the whole and {} of its buffer, which must differ by a multiple of "
+         "{}",
+         parameter.name(), window.begin(), argument.offset(), window_alignment);
+  }
+}
+
 const char* kind_text(wire::Argument::Kind kind) {
   switch (kind) {
     case wire::Argument::VALUE:
@@ -115,7 +157,7 @@ void require_fits_parameter(const wire::Argument& argument, const wire::Paramete
   if (wanted == wire::Argument::LOCAL && argument.length() == 0) {
     fail(ErrorKind::bad_argument, "\"{}\" needs some local memory, but was given none", parameter.name());
   }
-  if (wanted != wire::Argument::RANGE) return;
+  if (wanted != wire::Argument::RANGE || argument.has_window()) return;
   if (argument.offset() % std::max<std::uint64_t>(type.alignment(), 1) != 0) {
     fail(ErrorKind::bad_range, "\"{}\" needs an offset that is a multiple of {} bytes, for {}, but was given {}",
          parameter.name(), type.alignment(), type.name(), argument.offset());
@@ -162,10 +204,12 @@ void require_valid_grid(const wire::Dispatch& dispatch, const wire::Kernel& kern
   require_dimensions(dispatch);
   const GridShape grid = grid_of(dispatch, kernel);
   require_countable(grid, device);
-  if (grid.group == Size3{}) return;
-  if (std::ranges::count(grid.group, 0U) > 0) fail(ErrorKind::bad_group, "a group size must be at least 1");
-  require_group_fits(grid, kernel, device);
-  if (kernel.needs_whole_groups()) require_whole_groups(grid, kernel);
+  if (grid.group != Size3{}) {
+    if (std::ranges::count(grid.group, 0U) > 0) fail(ErrorKind::bad_group, "a group size must be at least 1");
+    require_group_fits(grid, kernel, device);
+    if (kernel.needs_whole_groups()) require_whole_groups(grid, kernel);
+  }
+  if (!dispatch.piece_begin().empty() || !dispatch.piece_end().empty()) require_valid_piece(dispatch, grid, kernel);
 }
 
 void require_fitting_arguments(const wire::Dispatch& dispatch, const wire::Kernel& kernel, const wire::Device& device) {
@@ -173,8 +217,11 @@ void require_fitting_arguments(const wire::Dispatch& dispatch, const wire::Kerne
     fail(ErrorKind::bad_argument, "{} takes {} arguments, but was given {}", kernel.name(), kernel.parameters_size(),
          dispatch.arguments_size());
   }
-  for (int i = 0; i < dispatch.arguments_size(); ++i)
-    require_fits_parameter(dispatch.arguments(i), kernel.parameters(i), device);
+  for (int i = 0; i < dispatch.arguments_size(); ++i) {
+    const auto& argument = dispatch.arguments(i);
+    require_fits_parameter(argument, kernel.parameters(i), device);
+    if (argument.has_window()) require_valid_window(argument, kernel.parameters(i), kernel, device);
+  }
   require_local_memory(dispatch, kernel, device);
 }
 
@@ -191,6 +238,13 @@ GridShape grid_of(const wire::Dispatch& dispatch, const wire::Kernel& kernel) {
   return grid;
 }
 
+GridPiece piece_of(const wire::Dispatch& dispatch, const GridShape& grid) {
+  GridPiece piece{{}, grid.size};
+  std::ranges::copy(dispatch.piece_begin(), piece.begin.begin());
+  std::ranges::copy(dispatch.piece_end(), piece.end.begin());
+  return piece;
+}
+
 void bind_arguments(const wire::Dispatch& dispatch, std::vector<BoundArgument>& bound) {
   bound.clear();
   // Only the fields of an argument's own kind were checked, so only those are passed on.
@@ -199,6 +253,11 @@ void bind_arguments(const wire::Dispatch& dispatch, std::vector<BoundArgument>& 
     if (argument.kind() == wire::Argument::VALUE) next.value = argument.value();
     if (argument.kind() == wire::Argument::LOCAL) next.length = argument.length();
     if (argument.kind() == wire::Argument::RANGE) next = {{}, argument.buffer(), argument.offset(), argument.length()};
+    if (!argument.has_window()) continue;
+    const auto& window = argument.window();
+    next.offset -= window.begin();
+    next.length = window.whole();
+    next.resident = {window.begin(), window.begin() + argument.length()};
   }
 }
 

@@ -18,6 +18,8 @@ struct AllowOptions {
   SourceFlags source;
   std::vector<std::string> unchecked;
   std::vector<std::string> access;
+  std::vector<std::string> partitions;
+  std::vector<std::string> reductions;
   bool builtin = false;
   bool from_authors = false;
 };
@@ -53,6 +55,8 @@ wire::OwnerRequest allow_request(const AllowOptions& options) {
   allow.set_builtin(options.builtin);
   allow.set_from_authors(options.from_authors);
   for (const auto& declaration : options.access) allow.add_access(declaration);
+  for (const auto& declaration : options.partitions) allow.add_partitions(declaration);
+  for (const auto& declaration : options.reductions) allow.add_reductions(declaration);
   for (const auto& kernel : options.unchecked) {
     if (kernel != "true") allow.add_unchecked(kernel);
   }
@@ -134,6 +138,10 @@ void add_allow(Command& root) {
             "change other memory on the device")
       .repeated("--access", options->access, "[KERNEL.]NAME=read|write|readwrite",
                 "Refuse the file if its code uses the buffer otherwise")
+      .repeated("--partition", options->partitions, "[KERNEL.]NAME=COUNT|even",
+                "For split jobs: each item keeps to its own COUNT elements of the buffer, or to its even share")
+      .repeated("--reduce", options->reductions, "[KERNEL.]NAME=sum|min|max",
+                "For split jobs: the kernel only accumulates into the buffer, so each piece can have a copy")
       .action([options] { run_allow(*options); });
 }
 

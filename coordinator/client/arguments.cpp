@@ -24,6 +24,9 @@ struct ValueText {
     return fmt::format("\"{}\"[{} bytes{}]", buffer.name(), buffer.size_bytes(),
                        buffer.offset_bytes() > 0 ? fmt::format(" at {}", buffer.offset_bytes()) : "");
   }
+  std::string operator()(const Window& window) const {
+    return fmt::format("{} as bytes from {} of {}", (*this)(window.part), window.begin, window.whole);
+  }
   std::string operator()(const Local& local) const { return fmt::format("local[{}]", local.elements); }
   std::string operator()(const LocalBytes& local) const { return fmt::format("local[{} bytes]", local.bytes); }
   std::string operator()(const RawValue& value) const { return fmt::format("raw[{}]", hex(value.bytes)); }

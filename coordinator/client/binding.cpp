@@ -65,6 +65,11 @@ struct ArgumentEncoder {
     if (parameter.space == Space::global || parameter.space == Space::constant)
       require_element_fits(buffer.element(), parameter.type, buffer.name());
   }
+  void operator()(const Window& window) const {
+    (*this)(window.part);
+    argument.mutable_window()->set_begin(window.begin);
+    argument.mutable_window()->set_whole(window.whole);
+  }
 };
 
 std::size_t position_of(const Signature& signature, const std::string& name) {
@@ -119,6 +124,8 @@ void encode_dispatch(const KernelState& kernel, const Grid& grid, const Argument
   add_sizes(grid.global, *dispatch.mutable_global());
   add_sizes(grid.local, *dispatch.mutable_local());
   add_sizes(grid.offset, *dispatch.mutable_origin());
+  add_sizes(grid.piece_begin, *dispatch.mutable_piece_begin());
+  add_sizes(grid.piece_end, *dispatch.mutable_piece_end());
   dispatch.set_timeout_ms(static_cast<std::uint64_t>(std::max<std::int64_t>(options.timeout.count(), 0)));
   dispatch.set_out_of_bounds(static_cast<wire::Dispatch::OutOfBounds>(options.out_of_bounds));
   dispatch.set_strict_floats(options.strict_floats);
@@ -148,6 +155,7 @@ std::vector<Effect> Kernel::effects(const Grid& grid, const Arguments& arguments
   client::encode_dispatch(*state_, grid, arguments, {}, dispatch, uses);
   require_valid_grid(dispatch, description, *state_->device);
   require_fitting_arguments(dispatch, description, *state_->device);
+  if (!dispatch.piece_end().empty()) fail(ErrorKind::usage, "effects are those of a whole grid, and not of a piece");
   GridShape shape = grid_of(dispatch, description);
   if (shape.group == Size3{}) shape.group = choose_group(shape, description, *state_->device);
   std::vector<BoundArgument> bound;

@@ -79,7 +79,7 @@ void require_ticket_end(const wire::SessionAddress& end, const client::Connectio
 
 bool same_argument(const wire::Argument& a, const wire::Argument& b) {
   return a.kind() == b.kind() && a.value() == b.value() && a.buffer() == b.buffer() && a.offset() == b.offset() &&
-         a.length() == b.length();
+         a.length() == b.length() && !a.has_window() && !b.has_window();
 }
 
 void add_changes(wire::Replay& replay, const client::RecordingState& recording, const Change& change, Resources& uses) {

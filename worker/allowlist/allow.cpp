@@ -4,6 +4,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
 #include "common/kernel/declared_access.hpp"
+#include "common/kernel/declared_sharing.hpp"
 #include "common/kernel/source.hpp"
 #include "worker/allowlist/changes.hpp"
 #include "worker/allowlist/fitness.hpp"
@@ -85,6 +86,13 @@ void add_compiler_notes(wire::OwnerReply& reply, const wire::Allow& request, std
   for (const auto& hint : check_declared_access(kernels, declarations)) reply.add_notes(hint);
 }
 
+void declare_sharing(const wire::Allow& request, std::span<Candidate> candidates) {
+  std::vector<DeclarableSource> sources;
+  for (auto& [source, builds] : candidates) sources.push_back({&source, kernels_of(builds)});
+  for (const auto& text : request.partitions()) declare_partition(sources, text);
+  for (const auto& text : request.reductions()) declare_reduction(sources, text);
+}
+
 bool replaces(const wire::AllowedSource& fresh, const wire::AllowedSource& old) {
   const auto same = [](const auto& a, const auto& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); };
   return fresh.origin() == old.origin() && same(fresh.source().options(), old.source().options()) &&
@@ -102,6 +110,7 @@ void store_source(StoredAllowlist& stored, const wire::AllowedSource& fresh, wir
     if (other.digest() != fresh.digest()) continue;
     other.clear_withdrawn();
     *other.mutable_unchecked() = fresh.unchecked();
+    *other.mutable_declared() = fresh.declared();
   }
   stored.sources.push_back(fresh);
 }
@@ -138,6 +147,7 @@ wire::OwnerReply allow(Allowlist& allowlist, const wire::Allow& request, std::sp
   }
   require_known_unchecked(request, candidates);
   for (auto& candidate : candidates) examine(candidate, allowlist.builds(), devices);
+  declare_sharing(request, candidates);
 
   wire::OwnerReply reply;
   add_compiler_notes(reply, request, candidates);

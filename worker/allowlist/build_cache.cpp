@@ -8,6 +8,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/declared_sharing.hpp"
 #include "common/state/home.hpp"
 #include "worker/allowlist/compile.hpp"
 
@@ -34,7 +35,10 @@ std::string build_key(const wire::AllowedSource& source, const wire::Device& dev
   request.mutable_device()->clear_index();
   request.mutable_device()->clear_id();
   request.mutable_device()->clear_properties();
-  return hex(sha256(source.digest() + compiler_build() + '\n' + request.SerializeAsString()));
+  wire::AllowedSource declarations;
+  *declarations.mutable_declared() = source.declared();
+  return hex(sha256(source.digest() + compiler_build() + '\n' + request.SerializeAsString() +
+                    declarations.SerializeAsString()));
 }
 
 bool load_build(const fs::path& file, wire::CompiledProgram& program) {
@@ -99,6 +103,7 @@ BuildCache::Program BuildCache::load_or_compile(const std::string& key, const wi
   auto request = compile_request(source, device);
   *request.mutable_source() = source.source();
   program->compiled = run_compiler(request);
+  apply_declared_sharing(source, program->compiled);
   if (!folder_.empty()) save_build(folder_ / key, program->compiled);
   return program;
 }

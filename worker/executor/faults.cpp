@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::size_t max_loans_per_list = 64;
 
-std::string describe(const FaultRecord& fault, const wire::CompiledProgram& program, const std::string& kernel) {
+std::string describe(const FaultRecord& fault, const wire::CompiledProgram& program, const std::string& kernel,
+                     bool windows) {
   // An unchecked kernel of the same session could have written anything here.
   if (fault.site >= static_cast<std::uint32_t>(program.sites_size()) ||
       fault.object >= static_cast<std::uint32_t>(program.objects_size())) {
@@ -20,7 +21,9 @@ std::string describe(const FaultRecord& fault, const wire::CompiledProgram& prog
   return fmt::format("{} {} \"{}\" out of bounds at {}:{}: index {}, size {}{}", kernel,
                      fault.is_write != 0 ? "wrote" : "read", program.objects(static_cast<int>(fault.object)),
                      site.file(), site.line(), fault.index, fault.size,
-                     inside ? "; the access is misaligned, or reaches past the end" : "");
+                     !inside   ? ""
+                     : windows ? "; the access is outside the partition of its piece of the grid, or misaligned"
+                               : "; the access is misaligned, or reaches past the end");
 }
 
 }  // namespace
@@ -44,7 +47,8 @@ std::uint32_t Faults::take_record() {
 
 const DeviceBuffer& Faults::record_for(const Loan& wanted, wire::Outcome& outcome) {
   const auto same = [&](const Loan& loan) {
-    return loan.program == wanted.program && loan.kernel == wanted.kernel && loan.fails == wanted.fails;
+    return loan.program == wanted.program && loan.kernel == wanted.kernel && loan.fails == wanted.fails &&
+           loan.windows == wanted.windows;
   };
   if (const auto found = std::ranges::find_if(lent_, same); found != lent_.end()) return records_[found->record].buffer;
   if (lent_.size() == max_loans_per_list) collect(outcome);
@@ -74,7 +78,7 @@ void Faults::judge(const Loan& loan, wire::Outcome& outcome) {
   const auto command = static_cast<std::uint32_t>(fault.dispatch >> 32U);
   const auto recorded = static_cast<std::uint32_t>(fault.dispatch);
   const auto& kernel = loan.program->compiled().kernels(static_cast<int>(loan.kernel)).name();
-  const auto text = describe(fault, loan.program->compiled(), kernel);
+  const auto text = describe(fault, loan.program->compiled(), kernel, loan.windows);
   if (!loan.fails) {
     auto& warning = *outcome.add_warnings();
     warning.set_command(command);

@@ -19,6 +19,7 @@ class Faults {
     std::shared_ptr<BuiltProgram> program;
     std::uint32_t kernel = 0;
     bool fails = true;
+    bool windows = false;
   };
 
   Faults(Buffers& buffers, Timeline& timeline, SharedArea& area)

@@ -1,5 +1,6 @@
 #include "worker/executor/launcher.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "common/base/fail.hpp"
@@ -12,9 +13,9 @@ constexpr std::size_t header_words = sizeof(LaunchHeader) / sizeof(std::uint64_t
 /// A kernel with no loop over this many items soon ends, so it can share a mark and a deadline with its neighbours.
 constexpr std::uint64_t max_brief_items = 1U << 24U;
 
-Size3 group_counts(const GridShape& grid) {
+Size3 group_counts(const GridShape& grid, const GridPiece& piece) {
   Size3 counts{};
-  for (std::size_t d = 0; d < 3; ++d) counts[d] = (grid.size[d] - 1) / grid.group[d] + 1;
+  for (std::size_t d = 0; d < 3; ++d) counts[d] = (piece.end[d] - piece.begin[d] - 1) / grid.group[d] + 1;
   return counts;
 }
 
@@ -60,25 +61,26 @@ void Launcher::set_arguments(cl::Kernel& kernel, const wire::Kernel& description
     } else {
       set_argument(kernel, i, sizeof(cl_mem), &memory);
     }
-    hidden_.insert(hidden_.end(), {offset, argument.length});
+    const auto resident = argument.resident.value_or(ByteRange{0, argument.length});
+    hidden_.insert(hidden_.end(), {offset, argument.length, resident.begin, resident.end});
   }
 }
 
 void Launcher::enqueue_piece(cl::Kernel& kernel, const wire::Kernel& description, const GridShape& grid,
-                             const Size3& first_group, const Size3& groups, std::uint64_t tag) {
+                             const GridPiece& piece, const Size3& first_group, const Size3& groups, std::uint64_t tag) {
   LaunchHeader header{.global_size = grid.size,
                       .global_offset = grid.offset,
-                      .group_count = group_counts(grid),
-                      .first_group = first_group,
+                      .group_count = group_counts(grid, {{}, grid.size}),
                       .dispatch = tag};
   std::array<std::size_t, 3> global{};
   std::array<std::size_t, 3> local{};
   for (std::size_t d = 0; d < 3; ++d) {
-    const std::uint64_t skipped = first_group[d] * grid.group[d];
+    const std::uint64_t skipped = piece.begin[d] + first_group[d] * grid.group[d];
+    header.first_group[d] = skipped == 0 ? 0 : skipped / grid.group[d];
     global[d] = groups[d] * grid.group[d];
     local[d] = grid.group[d];
     header.first_id[d] = grid.offset[d] + skipped;
-    header.items[d] = std::min<std::uint64_t>(global[d], grid.size[d] - skipped);
+    header.items[d] = std::min<std::uint64_t>(global[d], piece.end[d] - skipped);
     if (header.items[d] != global[d]) header.ragged = 1;
   }
   std::memcpy(hidden_.data(), &header, sizeof header);
@@ -99,9 +101,13 @@ const wire::Kernel& Launcher::launch(const wire::Dispatch& dispatch, const Dispa
 
   // Offsets cost a CPU nothing, and another build would cost it seconds.
   const bool no_offsets =
-      device_.kind() == wire::Device::GPU &&
-      std::ranges::all_of(bound_, [](const BoundArgument& argument) { return argument.offset == 0; });
-  const Variant variant{prove_bounds(description, grid, bound_), dispatch.strict_floats(), no_offsets};
+      device_.kind() == wire::Device::GPU && std::ranges::all_of(bound_, [](const BoundArgument& argument) {
+        return argument.offset == 0 && !argument.resident;
+      });
+  const GridPiece piece = piece_of(dispatch, grid);
+  Variant variant{prove_bounds(description, grid, piece, bound_), dispatch.strict_floats(), no_offsets};
+  variant.windows = variant.proof != Proof::all &&
+                    std::ranges::any_of(bound_, [](const auto& one) { return one.resident.has_value(); });
   // A build takes long, and nothing could be retired meanwhile.
   if (!program->has(variant)) timeline_.drain();
   cl::Kernel& kernel = program->kernel(dispatch.kernel(), variant);
@@ -109,12 +115,14 @@ const wire::Kernel& Launcher::launch(const wire::Dispatch& dispatch, const Dispa
   cl_mem fault = nullptr;
   if (variant.proof != Proof::all && !description.unchecked()) {
     const bool fails = dispatch.out_of_bounds() == wire::Dispatch::FAIL;
-    fault = faults_.record_for({.program = program, .kernel = dispatch.kernel(), .fails = fails}, outcome).memory();
+    const Faults::Loan loan{
+        .program = program, .kernel = dispatch.kernel(), .fails = fails, .windows = variant.windows};
+    fault = faults_.record_for(loan, outcome).memory();
   }
   set_argument(kernel, description.parameters_size(), sizeof(cl_mem), &fault);
   set_arguments(kernel, description);
 
-  const Size3 counts = group_counts(grid);
+  const Size3 counts = group_counts(grid, piece);
   const Size3 limit = piece_limit(grid, counts);
   const bool open_ended =
       description.may_loop() || grid.size[0] * grid.size[1] * grid.size[2] > max_brief_items || limit != counts;
@@ -125,7 +133,7 @@ const wire::Kernel& Launcher::launch(const wire::Dispatch& dispatch, const Dispa
 
   if (limit == counts) {
     if (open_ended || (place.ends_batch && !faults_.any_lent())) timeline_.expect_mark();
-    enqueue_piece(kernel, description, grid, {}, counts, tag);
+    enqueue_piece(kernel, description, grid, piece, {}, counts, tag);
     timeline_.watch(watched, watched.timeout_ms);
     if (open_ended) timeline_.mark_open_ended(program->brief(dispatch.kernel()));
   } else {
@@ -138,7 +146,7 @@ const wire::Kernel& Launcher::launch(const wire::Dispatch& dispatch, const Dispa
       if (left <= 0)
         fail(ErrorKind::timeout, "{} ran past its deadline of {} s", description.name(),
              static_cast<double>(watched.timeout_ms) / 1000);
-      enqueue_piece(kernel, description, grid, first, groups, tag);
+      enqueue_piece(kernel, description, grid, piece, first, groups, tag);
       timeline_.watch(watched, static_cast<std::uint64_t>(left));
       timeline_.drain();
       for (std::size_t d = 0; (first[d] += limit[d]) >= counts[d] && d < 2; ++d) first[d] = 0;

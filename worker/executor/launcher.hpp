@@ -30,7 +30,7 @@ class Launcher {
 
  private:
   void set_arguments(cl::Kernel& kernel, const wire::Kernel& description);
-  void enqueue_piece(cl::Kernel& kernel, const wire::Kernel& description, const GridShape& grid,
+  void enqueue_piece(cl::Kernel& kernel, const wire::Kernel& description, const GridShape& grid, const GridPiece& piece,
                      const Size3& first_group, const Size3& groups, std::uint64_t tag);
 
   const wire::Device& device_;

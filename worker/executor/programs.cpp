@@ -37,7 +37,8 @@ std::vector<cl::Kernel> BuiltProgram::build(Variant variant) const {
   const cl::Program program(context_, compiled_.text(), false, &status);
   check(status, "making a program");
   const std::string options = compiled_.options() + (variant.strict ? option_strict : compiled_.relaxed_options()) +
-                              option_for(variant.proof) + (variant.no_offsets ? option_no_offsets : "");
+                              option_for(variant.proof) + (variant.no_offsets ? option_no_offsets : "") +
+                              (variant.windows ? option_windows : "");
   if (program.build(device_, options.c_str()) != CL_SUCCESS) {
     fail(ErrorKind::build_failed, "the device's driver could not build the kernel:\n{}",
          program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));

@@ -17,6 +17,7 @@ struct Variant {
   Proof proof = Proof::none;
   bool strict = false;
   bool no_offsets = false;
+  bool windows = false;  ///< Its checks keep to the resident part of each range.
 
   auto operator<=>(const Variant&) const = default;
 };

@@ -176,7 +176,6 @@ std::vector<ParameterFootprint> piece_footprint(const wire::Kernel& kernel, cons
 std::optional<PieceConflict> find_conflict(const wire::Kernel& kernel, const GridShape& grid,
                                            std::span<const GridPiece> pieces,
                                            std::span<const BoundArgument> arguments) {
-  constexpr std::size_t max_ranges_of_a_parameter = 1 << 18;
   const std::size_t count = std::min(arguments.size(), static_cast<std::size_t>(kernel.parameters_size()));
   std::vector<std::uint64_t> written_buffers;
   for (std::size_t i = 0; i < count; ++i) {

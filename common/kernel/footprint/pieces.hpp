@@ -24,6 +24,9 @@ struct PieceConflict {
   std::size_t other;
 };
 
+/// `find_conflict` takes a piece to touch the `ranges_around` its may sets, with this many shared among the pieces.
+inline constexpr std::size_t max_ranges_of_a_parameter = 1 << 18;
+
 /// None if the pieces can run on separate copies of the buffers; so then can any unions of them.
 std::optional<PieceConflict> find_conflict(const wire::Kernel& kernel, const GridShape& grid,
                                            std::span<const GridPiece> pieces, std::span<const BoundArgument> arguments);

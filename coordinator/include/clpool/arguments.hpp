@@ -28,6 +28,13 @@ struct RawValue {
 struct TextValue {
   std::string text;
 };
+/// The kernel sees a buffer of `whole` bytes, of which only `part`, from byte `begin` on, is on the device. The rest is
+/// out of bounds. `begin` and the part's offset in its buffer differ by a multiple of 128.
+struct Window {
+  RawBuffer part;
+  std::uint64_t begin = 0;
+  std::uint64_t whole = 0;
+};
 /// A vector's lanes, or a struct's fields in order.
 using Numbers = std::vector<Number>;
 
@@ -57,7 +64,7 @@ RawValue raw(const T& value) {
 /// One kernel argument. A number is converted to the parameter's type, or refused if it does not fit.
 class Value {
  public:
-  using Held = std::variant<std::nullptr_t, Number, Numbers, RawBuffer, Local, LocalBytes, RawValue, TextValue>;
+  using Held = std::variant<std::nullptr_t, Number, Numbers, RawBuffer, Local, LocalBytes, RawValue, TextValue, Window>;
 
   template <class T>
     requires std::is_arithmetic_v<T>

@@ -23,6 +23,11 @@ struct Device {
   bool strict_floats = false;
   std::string problem;  ///< What it failed in the conformance suite, and what follows from that.
 
+  /// As this node's earlier jobs have found them, or else as the device's size suggests. Only `Pool::devices` gives
+  /// them.
+  double speed = 0;       ///< In operations a second.
+  double link_speed = 0;  ///< In bytes a second.
+
   std::uint32_t compute_units = 0;
   std::uint64_t memory = 0;
   std::uint64_t memory_limit = 0;  ///< What its owner lets a member use. Only `Pool::devices` gives it.

@@ -31,6 +31,9 @@ struct Grid {
   Sizes global;
   Sizes local{};  ///< The worker chooses if empty.
   Sizes offset{};
+  /// Runs only this box of the items, counted from the offset. They still see the whole grid's ids and sizes.
+  Sizes piece_begin{};
+  Sizes piece_end{};
 };
 
 enum class OutOfBounds {

@@ -27,6 +27,7 @@ struct Needs {
   bool strict_floats = false;
   bool hurry = false;  ///< Hardly waits for a silent worker, and does not search the LAN for one that has moved.
   std::vector<Content> contents;  ///< Its large inputs. A worker that has them in its cache is preferred.
+  bool divisible = false;         ///< The job can run in pieces, so a device with less than `memory` fits too.
 };
 
 /// A session that is open on a worker.

@@ -89,7 +89,8 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
     const std::uint64_t alignment =
         element->isIncompleteType() ? 1 : unit_.context.getTypeAlignInChars(element).getQuantity();
     const std::string skew = local ? "0" : fmt::format("(uint)CLP_OFFSET({}) & -{}u", window, alignment);
-    arguments_ += fmt::format(", {}_to({}, {}.length, {}, {})", types_.pointer(space), base, window, object.id, skew);
+    arguments_ += fmt::format(", {0}_resident({0}_to({1}, {2}.length, {3}, {4}), {2}.begin, {2}.end)",
+                              types_.pointer(space), base, window, object.id, skew);
   }
 
   /// Drivers align a local parameter as its type asks.

@@ -19,12 +19,18 @@ typedef uint clp_index_uint;
 typedef ulong clp_index_ulong;
 #endif
 
+#ifdef CLPOOL_WINDOWS
+#define CLP_WINDOWS 1
+#else
+#define CLP_WINDOWS 0
+#endif
+
 typedef struct {
   ulong global_size[3], global_offset[3], group_count[3], first_group[3], first_id[3], items[3], dispatch, ragged;
 } clp_header;
 
 typedef struct {
-  ulong offset, length;
+  ulong offset, length, begin, end;
 } clp_window;
 
 #ifdef CLPOOL_NO_OFFSETS
@@ -96,17 +102,22 @@ CLP_INLINE bool clp_in_piece(clp_item* item) {
 
 // Pointers. `at` is the distance in bytes from `base`, where an object of `size` bytes starts, `skew` bytes past an
 // aligned address. An index too large to scale parks `at` from CLP_FAR on, and keeps its upper bits for the report.
+// Where only a part of the object is resident, that runs from `low` to `size`.
 
 #define CLP_FAR (1UL << 62)
 
 #define CLP_POINTER(space, P)                                                             \
   typedef struct {                                                                        \
     space char* base;                                                                     \
-    ulong size, at;                                                                       \
+    ulong size, at, low;                                                                  \
     uint object, skew;                                                                    \
   } P;                                                                                    \
   CLP_INLINE P P##_to(space char* base, ulong size, uint object, uint skew) {             \
-    P p = {base, size, 0, object, skew};                                                  \
+    P p = {base, size, 0, 0, object, skew};                                               \
+    return p;                                                                             \
+  }                                                                                       \
+  CLP_INLINE P P##_resident(P p, ulong begin, ulong end) {                                \
+    if (CLP_WINDOWS) p.low = begin, p.size = end;                                         \
     return p;                                                                             \
   }                                                                                       \
   CLP_INLINE P P##_step(P p, ulong index, ulong scale) {                                  \
@@ -160,16 +171,19 @@ CLP_INLINE bool clp_is_below(uint kind, ulong index, ulong count) {
 #define CLP_PROVED_local CLP_PROVED
 #endif
 
-#define CLP_INSIDE(space, p, width, alignment, site)                                             \
-  (CLP_PROVED_##space ||                                                                         \
-   clp_check(item, (p.at < clp_limit(p.size, width)) & (((uint)p.at + p.skew) % alignment == 0), \
+#define CLP_FROM(p, at) (!CLP_WINDOWS || at >= p.low)
+#define CLP_INSIDE(space, p, width, alignment, site)                                                                 \
+  (CLP_PROVED_##space ||                                                                                             \
+   clp_check(item, (p.at < clp_limit(p.size, width)) & CLP_FROM(p, p.at) & (((uint)p.at + p.skew) % alignment == 0), \
              site | p.object << 3, CLP_AT_BYTE, p.at))
-#define CLP_HAS(space, p, kind, index, scale, site) \
-  (CLP_PROVED_##space || clp_check(item, clp_is_below(kind, index, p.size / scale), site | p.object << 3, kind, index))
+#define CLP_HAS(space, p, kind, index, scale, site)                                     \
+  (CLP_PROVED_##space ||                                                                \
+   clp_check(item, clp_is_below(kind, index, p.size / scale) & CLP_FROM(p, index * scale), \
+             site | p.object << 3, kind, index))
 
 // In a loop that gathers, a GPU does best if no load is conditional: it can then hoist and overlap them. A load that
 // fails its check is steered to the range's first element, or to spare memory, and its result is dropped.
-#if CLP_PROVED || CLP_CPU
+#if CLP_PROVED || CLP_CPU || CLP_WINDOWS
 #define CLP_GATHERS 0
 #define CLP_UNROLL_GATHER
 #define CLP_STEERED(type, p, kind, index, scale) ((__global type*)p.base)[index]

@@ -12,7 +12,7 @@ using namespace clang;
 
 namespace {
 
-constexpr std::uint64_t checked_pointer_size = 32;
+constexpr std::uint64_t checked_pointer_size = 40;
 constexpr std::uint64_t largest_type = 1U << 31;
 
 std::string padding(std::uint64_t from, std::uint64_t to) {

@@ -5,7 +5,7 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,23 +31,29 @@ def clpool(environment: dict[str, str], *words: str) -> str:
 
 
 @contextmanager
+def daemon(environment: dict[str, str], log: Path, prefix: Sequence[str] = (), port: int = 0) -> Iterator[int]:
+    """A daemon that is ready, by its process id."""
+    command = [*prefix, str(BUILD / "bin" / "clpoold"), "--listen", f"127.0.0.1:{port}"]
+    with log.open("w") as output, subprocess.Popen(command, env=environment, stderr=output) as process:
+        try:
+            while not re.search(r"\bready\b", log.read_text()):
+                if process.poll() is not None:
+                    raise SystemExit(log.read_text())
+                time.sleep(0.02)
+            yield process.pid
+        finally:
+            process.terminate()
+
+
+@contextmanager
 def loopback_pool(port: int = 0, config: str = "") -> Iterator[Loopback]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         worker, user = ({**os.environ, "CLPOOL_HOME": str(folder / home)} for home in ("worker", "user"))
         clpool(worker, "init", "--name", "worker")
         (folder / "worker" / "config.toml").write_text(config)
-        log = folder / "daemon.log"
-        command = [str(BUILD / "bin" / "clpoold"), "--listen", f"127.0.0.1:{port}"]
-        with log.open("w") as output, subprocess.Popen(command, env=worker, stderr=output) as daemon:
-            try:
-                while not re.search(r"\bready\b", log.read_text()):
-                    if daemon.poll() is not None:
-                        raise SystemExit(log.read_text())
-                    time.sleep(0.02)
-                clpool(worker, "allow", "--builtin")
-                clpool(user, "join", "--name", "user", clpool(worker, "invite", "--role", "author").strip())
-                clpool(worker, "allow", "--from-authors")
-                yield Loopback(worker, user, daemon.pid, folder)
-            finally:
-                daemon.terminate()
+        with daemon(worker, folder / "daemon.log", port=port) as pid:
+            clpool(worker, "allow", "--builtin")
+            clpool(user, "join", "--name", "user", clpool(worker, "invite", "--role", "author").strip())
+            clpool(worker, "allow", "--from-authors")
+            yield Loopback(worker, user, pid, folder)

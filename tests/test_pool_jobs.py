@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from nodes import wait_until
+from nodes import children, parent_of, wait_until
 
 ENDLESS = "kernel void endless(volatile global int* flag) { while (flag[0] == 0) {} }"
 RANDOM = np.random.default_rng(1)
@@ -38,19 +38,6 @@ def mark(node, *words):
 
 def mark_refusal(node, *words):
     return node.refused("run", "mark", "--global", 1, "--out", "out=refused.npy", *words)
-
-
-def parent_of(pid):
-    """None once the process has ended."""
-    try:
-        state, parent = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[:2]
-    except OSError:
-        return None
-    return None if state == "Z" else int(parent)
-
-
-def children(pid):
-    return [int(other) for other in os.listdir("/proc") if other.isdigit() and parent_of(other) == pid]
 
 
 def test_two_machines_run_the_shipped_kernels(lan, nodes):

@@ -87,6 +87,7 @@ class Validator {
   void add_program(std::uint64_t id, std::shared_ptr<const KernelTable> kernels);
   const wire::Kernel& kernel(KernelId id) const;
   std::uint64_t memory() const { return memory_; }
+  std::uint64_t memory_limit() const { return memory_limit_; }
   void set_memory_limit(std::uint64_t bytes) { memory_limit_ = bytes; }
   void take_access(std::uint64_t buffer, std::uint32_t access) { buffers_.at(buffer).access &= ~access; }
 

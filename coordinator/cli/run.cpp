@@ -6,36 +6,18 @@
 #include "coordinator/cli/jobs/interrupt.hpp"
 #include "coordinator/cli/jobs/job_line.hpp"
 #include "coordinator/cli/jobs/report.hpp"
-#include "coordinator/cli/jobs/verify.hpp"
+#include "coordinator/cli/jobs/scheduled.hpp"
 
 namespace clpool::cli {
 namespace {
 
 struct RunLine : JobLine {
   bool dry_run = false;
+  bool split = false;
   bool timed = false;
   bool verify = false;
   std::string tolerance;
 };
-
-/// Only the kernels' signatures tell how much memory a job needs, so a large one is placed a second time.
-void place_by_memory(const Pool& pool, const Job& job, const JobOptions& options, const BoundJob& bound,
-                     Station& station) {
-  constexpr std::uint64_t worth_a_round_trip = 64U << 20U;
-  auto needs = needs_of(job, options);
-  needs.memory = bound.memory();
-  for (const auto& buffer : bound.buffers) {
-    if (buffer.input && buffer.form.bytes() >= min_cached_bytes) needs.contents.push_back(buffer.input->content());
-  }
-  if (needs.memory < worth_a_round_trip && needs.contents.empty()) return;
-  for (const auto& device : pool.devices(needs)) {
-    if (same_device(device, station.session.device())) return;
-    if (Station other(pool.connect(device), job); other.has(station.signatures)) {
-      station = std::move(other);
-      return;
-    }
-  }
-}
 
 void print_dry_run(const Plan& plan) {
   const auto& job = plan.job();
@@ -53,8 +35,9 @@ void print_dry_run(const Plan& plan) {
 }
 
 void print_summary(const JobReport& report) {
-  fmt::print(stderr, "Ran on {} in {:.3f} s.\n", device_text(report.workers.front().device),
-             std::chrono::duration<double>(report.time).count());
+  std::string workers;
+  for (const auto& worker : report.workers) workers += (workers.empty() ? "" : ", ") + device_text(worker.device);
+  fmt::print(stderr, "Ran on {} in {:.3f} s.\n", workers, std::chrono::duration<double>(report.time).count());
   if (const auto time = report.outcome->step_time) {
     fmt::print(stderr, "The steps took {:.6f} s on the device.\n", std::chrono::duration<double>(*time).count());
   }
@@ -68,18 +51,19 @@ void print_summary(const JobReport& report) {
   }
 }
 
-Outcome run_and_save(Plan& plan, const RunLine& line, Verifier* verifier) {
-  const DeferredInterrupts deferred;
-  Meter meter;
-  Outputs outputs(plan.job(), line.cast);
-  const auto sink = [&](std::size_t output, std::span<const std::byte> elements) {
-    outputs.append(output, elements);
-    if (verifier != nullptr) verifier->keep(output, elements);
-  };
-  auto outcome = execute(plan, plan.session().queue(), sink, {.meter = &meter, .timed = line.timed});
-  if (verifier != nullptr) verifier->run(meter);
-  outputs.commit();
-  return outcome;
+void check_without_running(const Schedule& schedule, const BoundJob& bound, const RunLine& line) {
+  const Outputs never_committed(bound, line.cast);
+  if (schedule.in_pieces()) {
+    if (!line.json)
+      fmt::print("The job would run in pieces, starting on {}, with {} of buffers.\n",
+                 device_text(schedule.site().session.device()), format_bytes(bound.memory()));
+    return;
+  }
+  const Station station(schedule.site());
+  Plan plan(bound, station, line.options().dispatch);
+  auto never_submitted = station.session.list();
+  plan.add_steps(never_submitted);
+  if (!line.json) print_dry_run(plan);
 }
 
 void run_job(const RunLine& line) {
@@ -101,29 +85,38 @@ void run_job(const RunLine& line) {
   const auto bound = bind_job(job, station.signatures, [&](const std::filesystem::path& path, const Type* type) {
     return std::make_shared<const Input>(path, type, options.cast);
   });
-  place_by_memory(pool, job, options, bound, station);
-  Plan plan(bound, station, options.dispatch);
-  std::optional<Verifier> verifier;
-  if (line.verify) verifier.emplace(pool, job, bound, station, options, tolerance);
+  JobReport report{.kernels = station.signatures, .job = &bound, .dry_run = line.dry_run};
+  const auto work = work_of(job, bound, options);
+  Schedule schedule(pool, work, std::move(station), line.split ? Splitting::always : Splitting::where_it_pays);
+  report.not_split = schedule.obstacle();
+  if (!report.not_split.empty()) {
+    fmt::print(stderr, "clpool: {} runs on one device, as it cannot be split: {}\n",
+               schedule.in_pieces() ? "a step" : "the job", report.not_split);
+  }
 
-  JobReport report{
-      .kernels = station.signatures, .workers = {{station.session.device()}}, .job = &bound, .dry_run = line.dry_run};
+  std::optional<Verifier> verifier;
+  ScheduledOptions scheduled{options, line.timed};
+  if (line.verify)
+    scheduled.verifier = [&](const Station& first) {
+      return &verifier.emplace(pool, job, bound, first, options, tolerance);
+    };
   if (line.dry_run) {
-    const Outputs never_committed(bound, options.cast);
-    auto never_submitted = station.session.list();
-    plan.add_steps(never_submitted);
+    if (line.verify) scheduled.verifier(Station(schedule.site()));
+    check_without_running(schedule, bound, line);
+    report.workers = {{schedule.site().session.device()}};
   } else {
-    report.outcome = run_and_save(plan, line, verifier ? &*verifier : nullptr);
-    print_warnings(*report.outcome);
+    const auto [done, outcome] = run_scheduled(schedule, bound, scheduled);
+    for (const auto& worker : done.workers) {
+      report.workers.push_back({worker.device, schedule.in_pieces() ? std::optional(worker.items) : std::nullopt});
+    }
+    report.traffic = done.traffic;
+    print_warnings(report.outcome.emplace(outcome));
     if (verifier) report.verified = {verifier->device(), verifier->tolerance(), verifier->identical()};
   }
-  report.traffic = station.session.traffic();
   report.time = Clock::now() - start;
   if (line.json) {
     print_json(report);
-  } else if (line.dry_run) {
-    print_dry_run(plan);
-  } else {
+  } else if (!line.dry_run) {
     print_summary(report);
   }
 }
@@ -135,6 +128,7 @@ void add_run(Command& root) {
   auto command = root.add("run", "Run a kernel, or a job file");
   line->declare(command);
   command.flag("--dry-run", line->dry_run, "Check the whole job, but move no data and run nothing")
+      .flag("--split", line->split, "Use every device that fits, and not only as many as pay")
       .flag("--timed", line->timed, "Report how long the steps took on the device")
       .flag("--verify", line->verify, "Repeat the job on a second device or the reference interpreter, and compare")
       .option("--tolerance", line->tolerance, "RELATIVE", "For --verify; by default 1e-4 for float, 1e-10 for double")

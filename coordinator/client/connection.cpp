@@ -42,7 +42,9 @@ Connection::Connection(Greeted greeted, Dialer dial, const std::string& node)
       address_(address_of(greeted)),
       cache_limit_(greeted.welcome.session().cache_limit()),
       validator_(*wire_device_, greeted.welcome.session().memory_limit()),
-      exchange_(std::move(greeted), std::move(dial), node, driver_bell_) {}
+      exchange_(std::move(greeted), std::move(dial), node, driver_bell_) {
+  device_.memory_limit = validator_.memory_limit();
+}
 
 void Connection::close() {
   Lock lock(mutex_);

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <tuple>
 
@@ -20,9 +21,9 @@ using Offer = wire::Description::Offer;
 struct Candidate {
   const MemberAnswer* worker;
   const Offer* offer;
-  std::uint64_t cached_bytes;
+  Device rated;
 
-  /// The lowest is best: a GPU, with room now, little load, the job's inputs and much free memory.
+  /// The lowest is best: with room now, the soonest to finish at a guess, and with much free memory.
   auto order(std::uint64_t memory_needed) const {
     const auto& device = offer->device();
     std::uint64_t free = device.memory();
@@ -34,8 +35,13 @@ struct Candidate {
       running += job.busy() ? 1 : 0;
       ++open;
     }
-    const int kind = device.kind() == wire::Device::GPU ? 0 : device.kind() == wire::Device::CPU ? 2 : 1;
-    return std::tuple(free < memory_needed, kind, running, ~cached_bytes, ~free, open);
+    // How much a kernel computes is not known beforehand, but people send it away because that is a lot.
+    const double operations = 1e9 + 1000 * static_cast<double>(memory_needed);
+    const auto to_move = static_cast<double>(memory_needed - std::min(memory_needed, rated.cached_bytes));
+    const double seconds = (running + 1) * operations / rated.speed + to_move / rated.link_speed;
+    // Speeds that are much the same are no reason to leave the data, or to pile jobs on one worker.
+    const auto speed_class = std::lround(2 * std::log2(seconds));
+    return std::tuple(free < memory_needed, speed_class, running, ~rated.cached_bytes, ~free, open, seconds);
   }
 };
 
@@ -81,7 +87,8 @@ std::string device_list(const wire::Description& description) {
 
 }  // namespace
 
-Placement::Placement(const Needs& needs) : memory_(needs.memory), strict_floats_(needs.strict_floats) {
+Placement::Placement(const Needs& needs)
+    : memory_(needs.memory), strict_floats_(needs.strict_floats), divisible_(needs.divisible) {
   const auto colon = needs.on.find(':');
   node_ = needs.on.substr(0, colon);
   if (colon != std::string::npos) device_ = needs.on.substr(colon + 1);
@@ -128,7 +135,7 @@ std::optional<Error> Placement::objection(const Offer& offer) const {
   if (offer.digests_size() != hello_.describe().kernels_size()) {
     return Error(ErrorKind::protocol, "its answer leaves out a kernel");
   }
-  if (memory_ > offer.memory_limit()) {
+  if (memory_ > offer.memory_limit() && !divisible_) {
     return Error(ErrorKind::out_of_memory, fmt::format("the job needs {} of memory, and a member may use {} there",
                                                        format_bytes(memory_), format_bytes(offer.memory_limit())));
   }
@@ -141,7 +148,7 @@ bool Placement::has_fit(const wire::Description& description) const {
   return std::ranges::any_of(description.offers(), [&](const Offer& one) { return is_chosen(one) && !objection(one); });
 }
 
-std::vector<Device> Placement::rank(std::span<const MemberAnswer> answers) const {
+std::vector<Device> Placement::rank(std::span<const MemberAnswer> answers, const Speeds& speeds) const {
   std::vector<Candidate> candidates;
   std::vector<Error> reasons;
   for (const auto& worker : answers) {
@@ -161,7 +168,10 @@ std::vector<Device> Placement::rank(std::span<const MemberAnswer> answers) const
       if (worker.answer.error || !is_chosen(offer)) continue;
       const auto problem = objection(offer);
       if (!problem) {
-        candidates.push_back({&worker, &offer, cached_bytes(description)});
+        Device& device = candidates.emplace_back(Candidate{&worker, &offer, from_wire(offer.device(), name)}).rated;
+        device.memory_limit = offer.memory_limit();
+        device.cached_bytes = cached_bytes(description);
+        speeds.rate(device, offer.device().clock_mhz());
         continue;
       }
       reasons.push_back(
@@ -175,11 +185,7 @@ std::vector<Device> Placement::rank(std::span<const MemberAnswer> answers) const
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) { return candidate.order(memory_); });
   std::vector<Device> devices;
   devices.reserve(candidates.size());
-  for (const auto& [worker, offer, cached] : candidates) {
-    devices.push_back(from_wire(offer->device(), worker->member.name));
-    devices.back().memory_limit = offer->memory_limit();
-    devices.back().cached_bytes = cached;
-  }
+  for (auto& candidate : candidates) devices.push_back(std::move(candidate.rated));
   return devices;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "coordinator/pool/pool_state.hpp"
+#include "coordinator/pool/speeds.hpp"
 
 namespace clpool {
 
@@ -21,7 +22,7 @@ class Placement {
   bool has_fit(const wire::Description& description) const;
 
   /// The devices that fit, best first. Throws if there is none, or if a name means different kernels on them.
-  std::vector<Device> rank(std::span<const MemberAnswer> answers) const;
+  std::vector<Device> rank(std::span<const MemberAnswer> answers, const Speeds& speeds = {}) const;
 
  private:
   std::uint64_t cached_bytes(const wire::Description& description) const;
@@ -32,6 +33,7 @@ class Placement {
   std::string device_ = "all";
   std::uint64_t memory_;
   bool strict_floats_;
+  bool divisible_;
   std::vector<std::uint64_t> content_sizes_;  ///< One for each fingerprint in the Hello.
   wire::Hello hello_;
 };

@@ -36,7 +36,8 @@ Node describe_node(const MemberAnswer& asked, bool is_self) {
 }  // namespace
 
 Pool Pool::open(const std::filesystem::path& home) {
-  return Pool(std::make_shared<State>(State{Peers(Membership::open(Home::find(home)))}));
+  const Home found = Home::find(home);
+  return Pool(std::make_shared<State>(State{Peers(Membership::open(found)), found.cache / "speeds"}));
 }
 
 std::filesystem::path Pool::cache_folder(const std::filesystem::path& home) { return Home::find(home).cache; }
@@ -67,7 +68,14 @@ std::vector<Device> Pool::devices(const Needs& needs) const {
   };
   const auto answers = state_->ask({hello_for, enough, needs.hurry});
   if (!placement.node().empty()) require_worker(*membership.roster(), placement.node());
-  return placement.rank(answers);
+  return placement.rank(answers, Speeds(state_->speeds_file));
+}
+
+void Pool::remember(std::span<const Device> measured) const {
+  if (state_->speeds_file.empty()) return;
+  Speeds speeds(state_->speeds_file);
+  speeds.add(measured);
+  speeds.save(state_->speeds_file);
 }
 
 }  // namespace clpool

@@ -35,6 +35,7 @@ struct Pool::State {
   std::vector<MemberAnswer> ask_workers(const wire::Hello& hello) const;
 
   Peers peers;
+  std::filesystem::path speeds_file;  ///< Empty for a private pool.
 };
 
 }  // namespace clpool

@@ -26,6 +26,7 @@ typedef struct { char tag; float3 place; short count; } Thing;
 kernel void unpack(Thing thing, ushort2 pair, global const int* maybe, global float* x) {
   x[0] = thing.tag; x[1] = thing.place.z; x[2] = thing.count; x[3] = pair.y; x[4] = maybe == 0;
 }
+kernel void total(global const int* x, global int* sum, int n) { for (int i = 0; i < n; ++i) sum[0] += x[i]; }
 kernel void say(int n) { printf("n is %d\n", n); }
 )");
   return source;

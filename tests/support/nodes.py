@@ -31,6 +31,19 @@ def wait_until(condition, what="the condition", timeout=PATIENCE):
     return value
 
 
+def parent_of(pid):
+    """None once the process has ended."""
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[:2]
+    except OSError:
+        return None
+    return None if state == "Z" else int(parent)
+
+
+def children(pid):
+    return [int(other) for other in os.listdir("/proc") if other.isdigit() and parent_of(other) == pid]
+
+
 class Node:
     """Commands run in `folder`, which also holds the home and the daemon's log."""
 

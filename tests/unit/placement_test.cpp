@@ -29,10 +29,10 @@ class Offers {
     answers_.push_back({{.name = name}, {.error = Error(ErrorKind::unreachable, "it is off")}});
   }
 
-  std::string order(Needs needs = {}) const {
+  std::string order(Needs needs = {}, const Speeds& speeds = {}) const {
     needs.kernels = {{"k"}, {"k"}};
     std::string names;
-    for (const auto& device : Placement(needs).rank(answers_)) names += device.node + " ";
+    for (const auto& device : Placement(needs).rank(answers_, speeds)) names += device.node + " ";
     return names;
   }
 
@@ -44,6 +44,20 @@ void add_job(wire::Description& description, std::uint64_t memory, bool busy) {
   auto& job = *description.add_jobs();
   job.set_memory(memory);
   job.set_busy(busy);
+}
+
+TEST_CASE("measured speeds of devices and links count") {
+  Offers offers;
+  for (const char* name : {"one", "two"}) offers.add(name, wire::Device::GPU);
+  const Needs large{.memory = 1U << 30U, .divisible = true};
+  REQUIRE(offers.order(large) == "one two ");
+  Speeds slow_device;
+  slow_device.add(std::array{Device{.node = "one", .name = "Device of one", .speed = 3e10}});
+  REQUIRE(offers.order({}, slow_device) == "two one ");
+  Speeds slow_link;
+  slow_link.add(std::array{Device{.node = "one", .name = "Device of one", .link_speed = 1e7}});
+  REQUIRE(offers.order({}, slow_link) == "one two ");
+  REQUIRE(offers.order(large, slow_link) == "two one ");
 }
 
 TEST_CASE("GPUs come first, then low load, then free memory") {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <clpool/work.hpp>
 #include <functional>
 #include <memory>
 
@@ -19,38 +20,12 @@ struct BoundJob {
     std::string place;
   };
 
-  struct Launch {
-    std::size_t kernel = 0;
-    Grid grid;
-    std::vector<std::variant<std::size_t, Value>> arguments;  ///< One for each parameter.
-  };
-
-  struct Range {
-    std::size_t buffer = 0;
-    std::uint64_t offset = 0;
-    std::uint64_t size = 0;
-  };
-
-  struct Fill {
-    Range to;
-    std::string element;
-  };
-
-  struct Copy {
-    Range from;
-    Range to;
-  };
-
-  struct Action {
-    std::variant<Launch, Fill, Copy> what;
-    std::string place;
-  };
-
-  struct Step {
-    std::vector<Action> actions;
-    std::uint64_t repeat = 1;
-    std::vector<std::pair<std::size_t, std::size_t>> swaps;
-  };
+  using Launch = Work::Launch;
+  using Range = Work::Range;
+  using Fill = Work::Fill;
+  using Copy = Work::Copy;
+  using Action = Work::Action;
+  using Step = Work::Step;
 
   struct Output {
     std::size_t buffer = 0;

@@ -28,7 +28,7 @@ class Execution {
     for (const auto slot : large_inputs) {
       pipeline_.upload(*job_.buffers[slot].input, plan_.slot(slot).memory,
                        plan_.slot(slot).written ? Afterwards::may_change : Afterwards::unchanged,
-                       [this](std::uint64_t bytes) { show("sending", sent_ += bytes, to_send_); });
+                       [this](std::uint64_t bytes) { note_sent(bytes); });
     }
     pipeline_.submit(
         list, [this](const Report& report) { steps_ended(report); }, [this](const Future& future) { watch(future); });
@@ -84,12 +84,15 @@ class Execution {
     return large;
   }
 
+  void note_sent(std::uint64_t bytes) {
+    show("sending", sent_ += bytes, to_send_);
+    // What came from the worker's cache says nothing of the link.
+    if (sent_ < to_send_ || sent_ < block_bytes || plan_.session().traffic().sent < sent_) return;
+    outcome_.link_speed = static_cast<double>(sent_) / std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
   void steps_ended(const Report& report) {
-    if (!report.printed.empty() && !options_.quiet) {
-      if (options_.meter != nullptr) options_.meter->clear();
-      const auto text = printable_lines(report.printed);
-      std::fputs((text.ends_with('\n') ? text : text + '\n').c_str(), stderr);
-    }
+    if (!report.printed.empty() && !options_.quiet) show_printed(report.printed, options_.meter);
     if (report.error) throw plan_.placed(*report.error);
     outcome_.warnings = report.warnings;
     if (report.timings.size() >= after_steps_) {
@@ -129,6 +132,7 @@ class Execution {
   ExecutionOptions options_;
   std::uint32_t first_step_ = 0;
   std::uint32_t after_steps_ = 0;
+  Deadline start_ = Clock::now();
   std::uint64_t sent_ = 0;
   std::uint64_t to_send_ = 0;
   std::uint64_t received_ = 0;
@@ -140,6 +144,12 @@ class Execution {
 };
 
 }  // namespace
+
+void show_printed(const std::string& printed, Meter* meter) {
+  if (meter != nullptr) meter->clear();
+  const auto text = printable_lines(printed);
+  std::fputs((text.ends_with('\n') ? text : text + '\n').c_str(), stderr);
+}
 
 Outcome execute(Plan& plan, const Queue& queue, const OutputSink& sink, const ExecutionOptions& options) {
   return Execution(plan, queue, sink, options).run();

@@ -15,6 +15,7 @@ struct Outcome {
   std::vector<Warning> warnings;
   /// If timed: on the device, from the first step's start to the last one's end.
   std::optional<std::chrono::nanoseconds> step_time;
+  double link_speed = 0;  ///< In bytes a second, if enough was sent to tell.
 };
 
 struct ExecutionOptions {
@@ -22,6 +23,9 @@ struct ExecutionOptions {
   bool timed = false;
   bool quiet = false;  ///< Drops what kernels print.
 };
+
+/// Shows what kernels wrote with printf.
+void show_printed(const std::string& printed, Meter* meter);
 
 /// Sends the inputs, runs the steps and fetches the outputs. Nothing is sent until every step has been checked, and a
 /// small job is a single list.

@@ -7,38 +7,12 @@ namespace {
 
 void need_content(Plan::Slot& slot) { slot.needs_content |= !slot.overwritten; }
 
-/// The library numbers a list's commands, which mean nothing to the author of a job.
-Error at_step(const std::string& place, const Error& error) {
-  std::string_view message = error.what();
-  while (message.starts_with("command ") && message.find(": ") != std::string_view::npos) {
-    message.remove_prefix(message.find(": ") + 2);
-  }
-  const Error bare(error.kind(), std::string(message));
-  return place.empty() ? bare : bare.within(place);
-}
-
 template <class Work>
 void in_step(const std::string& place, Work work) {
   try {
     work();
   } catch (const Error& error) {
-    throw at_step(place, error);
-  }
-}
-
-/// A fill takes a pattern of a power of two, up to 128 bytes. Any other element is written once, and then doubled.
-void add_fill(List& list, const RawBuffer& range, std::span<const std::byte> element) {
-  constexpr std::size_t max_pattern = 128;
-  for (std::size_t size = 1; size <= max_pattern && element.size() % size == 0; size *= 2) {
-    if (std::ranges::equal(element.subspan(size), element.first(element.size() - size))) {
-      list.fill(range, element.first(size));
-      return;
-    }
-  }
-  list.update(range.bytes(0, element.size()), element);
-  for (auto done = element.size(); done < range.size_bytes(); done *= 2) {
-    const auto size = std::min(done, range.size_bytes() - done);
-    list.copy(range.bytes(0, size), range.bytes(done, size));
+    throw at_action(place, error);
   }
 }
 
@@ -111,7 +85,7 @@ std::function<void(List&)> Plan::prepare(const BoundJob::Launch& launch) {
 }
 
 std::function<void(List&)> Plan::prepare(const BoundJob::Fill& fill) {
-  return [&fill, to = write(fill.to)](List& list) { add_fill(list, to, std::as_bytes(std::span(fill.element))); };
+  return [&fill, to = write(fill.to)](List& list) { fill_elements(list, to, std::as_bytes(std::span(fill.element))); };
 }
 
 std::function<void(List&)> Plan::prepare(const BoundJob::Copy& copy) {
@@ -160,7 +134,7 @@ void Plan::add_steps(List& list) {
 
 Error Plan::placed(const Error& error) const {
   const auto after = error.command() ? places_.upper_bound(*error.command()) : places_.begin();
-  return at_step(after == places_.begin() ? "" : std::prev(after)->second, error);
+  return at_action(after == places_.begin() ? "" : std::prev(after)->second, error);
 }
 
 }  // namespace clpool::cli

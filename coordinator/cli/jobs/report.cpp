@@ -56,6 +56,7 @@ void print_json(const JobReport& report) {
     entry["tolerance"] = report.verified->tolerance;
     entry["identical"] = report.verified->identical;
   }
+  if (!report.not_split.empty()) json["not_split"] = report.not_split;
   if (report.dry_run) json["dry_run"] = true;
   fmt::print("{}\n", json.dump(2, ' ', true, ReportJson::error_handler_t::replace));
 }

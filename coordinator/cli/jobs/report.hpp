@@ -24,6 +24,7 @@ struct JobReport {
   std::optional<Outcome> outcome;
   std::optional<Verified> verified;
   bool dry_run = false;
+  std::string not_split;  ///< Why, if it was considered.
   std::vector<std::pair<std::string, std::uint64_t>> counts;
 };
 

@@ -40,15 +40,12 @@ std::string device_text(const Device& device) { return fmt::format("{} ({})", de
 
 bool same_device(const Device& a, const Device& b) { return a.node == b.node && a.index == b.index; }
 
-Station::Station(Session connected, const Job& job) : session(std::move(connected)) {
-  for (std::size_t i = 0; i < job.kernels.size(); ++i) {
-    const auto& ref = job.kernels[i];
-    kernels.push_back(at_place(job.kernel_places[i], [&] {
-      return ref.source ? session.kernel(*ref.source, ref.name) : session.kernel(ref.name);
-    }));
-    signatures.push_back(kernels.back().signature());
-  }
+Station::Station(Worksite site) : Worksite(std::move(site)) {
+  for (const auto& kernel : kernels) signatures.push_back(kernel.signature());
 }
+
+Station::Station(Session connected, const Job& job)
+    : Station(build_kernels(std::move(connected), job.kernels, job.kernel_places)) {}
 
 bool Station::has(std::span<const Signature> others) const {
   return std::ranges::equal(signatures, others, {}, &Signature::digest, &Signature::digest);
@@ -57,7 +54,7 @@ bool Station::has(std::span<const Signature> others) const {
 Station open_station(const Pool& pool, const Job& job, const JobOptions& options) {
   auto needs = needs_of(job, options);
   try {
-    return {pool.connect(needs), job};
+    return Station(open_worksite(pool, needs, job.kernel_places));
   } catch (const Error& error) {
     if (!job.from_file || error.kind() == ErrorKind::unreachable) throw;
     // If a device fits but for one kernel, the mistake is on that kernel's line.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <clpool/pool.hpp>
+#include <clpool/work.hpp>
 
 #include "coordinator/cli/jobs/job.hpp"
 
@@ -17,14 +17,13 @@ std::string device_text(const Device& device);
 bool same_device(const Device& a, const Device& b);
 
 /// A session that has a job's kernels built.
-struct Station {
+struct Station : Worksite {
+  explicit Station(Worksite site);
   Station(Session connected, const Job& job);
 
   /// True if it runs the very code that has these signatures.
   bool has(std::span<const Signature> others) const;
 
-  Session session;
-  std::vector<Kernel> kernels;
   std::vector<Signature> signatures;
 };
 

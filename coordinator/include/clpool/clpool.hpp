@@ -5,3 +5,4 @@
 #include <clpool/error.hpp>
 #include <clpool/pool.hpp>
 #include <clpool/session.hpp>
+#include <clpool/work.hpp>

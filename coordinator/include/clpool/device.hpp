@@ -30,8 +30,8 @@ struct Device {
 
   std::uint32_t compute_units = 0;
   std::uint64_t memory = 0;
-  std::uint64_t memory_limit = 0;  ///< What its owner lets a member use. Only `Pool::devices` gives it.
-  std::uint64_t cached_bytes = 0;  ///< Of `Needs::contents`, those that its node seems to have. The same.
+  std::uint64_t memory_limit = 0;  ///< What its owner lets a member use.
+  std::uint64_t cached_bytes = 0;  ///< Of `Needs::contents`, those that its node seems to have.
   std::uint64_t max_allocation = 0;
   std::uint64_t local_memory = 0;
   std::uint64_t constant_memory = 0;

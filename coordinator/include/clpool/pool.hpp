@@ -73,6 +73,9 @@ class Pool {
   /// The devices that fit, best first. Throws if there is none, giving the reason for each.
   std::vector<Device> devices(const Needs& needs = {}) const;
 
+  /// Notes those of the devices' speeds that are not 0, for `devices` to go by from now on.
+  void remember(std::span<const Device> measured) const;
+
   Session connect(const Device& device) const;
   /// A session on the best device that fits.
   Session connect(const Needs& needs = {}) const;

@@ -78,7 +78,8 @@ std::string FunctionWriter::fitted_loop(const ForStmt& node) {
   fit_ = nullptr;
   const std::string bound = value(clang::cast<BinaryOperator>(node.getCond())->getRHS());
   return fmt::format(
-      "if (!CLP_PROVED && {0} >= 0) {{ CLP_UNROLL_GATHER for (; {0} < min({1}, ({2}){3}); ++{0}) {4}}}\n",
+      "if (!CLP_PROVED && !CLP_WINDOWS && {0} >= 0) {{ CLP_UNROLL_GATHER for (; {0} < min({1}, ({2}){3}); ++{0}) "
+      "{4}}}\n",
       variable(*counter), bound, types_.value(type), limit, body);
 }
 

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <clpool/pool.hpp>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace clpool {
+
+/// Bytes that stay as they are for as long as `keep` lives.
+struct HostBytes {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> keep;
+};
+
+/// A whole job, apart from any device, so that it can be split or run again elsewhere. Kernels and buffers are given by
+/// their indices, and ranges in bytes.
+struct Work {
+  struct Buffer {
+    std::string name;
+    std::uint64_t size = 0;
+    std::uint64_t element_size = 1;
+    /// Gives any range of what it starts with, by offset and size, as often as it is asked. Zeros if empty.
+    std::function<HostBytes(std::uint64_t, std::uint64_t)> content;
+  };
+
+  struct Launch {
+    std::size_t kernel = 0;
+    Grid grid;
+    std::vector<std::variant<std::size_t, Value>> arguments;  ///< One for each parameter.
+  };
+
+  struct Range {
+    std::size_t buffer = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+  };
+
+  struct Fill {
+    Range to;
+    std::string element;
+  };
+
+  struct Copy {
+    Range from;
+    Range to;
+  };
+
+  struct Action {
+    std::variant<Launch, Fill, Copy> what;
+    std::string place;  ///< Goes in front of its errors.
+  };
+
+  struct Step {
+    std::vector<Action> actions;
+    std::uint64_t repeat = 1;
+    std::vector<std::pair<std::size_t, std::size_t>> swaps;  ///< Buffers of one size, after each repetition.
+  };
+
+  /// Its kernels, and where it may run. `memory` and `contents` are worked out from the buffers.
+  Needs needs;
+  DispatchOptions options;
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  std::vector<std::size_t> outputs;
+};
+
+/// The error of a job's command, with `place` in front in place of the command's number, which means nothing to a user.
+Error at_action(const std::string& place, const Error& error);
+/// Fills a range with copies of an element of any size.
+void fill_elements(List& list, const RawBuffer& range, std::span<const std::byte> element);
+
+/// A session, with a job's kernels in order.
+struct Worksite {
+  Session session;
+  std::vector<Kernel> kernels;
+};
+
+/// `places` go in front of the errors, one for each kernel, if there are any.
+Worksite build_kernels(Session session, std::span<const KernelRef> kernels, std::span<const std::string> places = {});
+/// On the best device that fits, or on the next if that one fails meanwhile.
+Worksite open_worksite(const Pool& pool, const Needs& needs, std::span<const std::string> places = {});
+
+enum class Splitting {
+  where_it_pays,
+  always,  ///< Over every device that fits, if that is safe.
+};
+
+/// What a running job calls, on the thread that runs it. What one of them throws ends the job. Each may be empty.
+struct WorkCalls {
+  /// Takes the next whole elements of the output at that index, once the job has succeeded.
+  std::function<void(std::size_t, std::span<const std::byte>)> output;
+  /// Runs a job that is not split, outputs and all, in place of the scheduler. It is called again, with another site,
+  /// if the worker is lost. It returns the bytes a second at which it sent its inputs, or 0.
+  std::function<double(const Worksite&)> run_whole;
+  /// Several times a second, with how much of how much is done.
+  std::function<void(std::uint64_t, std::uint64_t)> progress;
+  /// What kernels wrote with printf, as they wrote it.
+  std::function<void(const std::string&)> printed;
+  /// A worker has failed, and its work will run elsewhere.
+  std::function<void(const std::string&)> notice;
+};
+
+struct WorkReport {
+  struct Worker {
+    Device device;
+    std::uint64_t items = 0;  ///< Of all dispatches. Work that was done twice counts for whoever finished first.
+    std::chrono::nanoseconds device_time{};
+  };
+
+  std::vector<Worker> workers;
+  std::vector<Warning> warnings;
+  Traffic traffic;
+};
+
+/// Decides where a job runs, and sees it through the loss of workers.
+class Schedule {
+ public:
+  /// `first` is where the job starts unless there is a better place. `work` must outlive this. Nothing is sent yet.
+  Schedule(Pool pool, const Work& work, Worksite first, Splitting splitting);
+  Schedule(const Pool& pool, const Work& work, Splitting splitting = Splitting::where_it_pays);
+  ~Schedule();
+
+  /// Where it starts. Not valid after `run`.
+  const Worksite& site() const;
+  /// False if the job runs whole. Otherwise it runs in pieces, on as many devices as turn out to pay.
+  bool in_pieces() const;
+  /// Why the job, or a step of it, cannot be split. Empty if it can, or if splitting was not worth a thought.
+  const std::string& obstacle() const;
+
+  /// Once only.
+  WorkReport run(const WorkCalls& calls);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace clpool

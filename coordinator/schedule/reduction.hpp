@@ -1,0 +1,37 @@
+#pragma once
+
+#include <clpool/types.hpp>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace clpool::schedule {
+
+/// How the pieces' copies of a buffer are combined, lane by lane.
+struct Reduction {
+  enum class Kind { sum, min, max };
+
+  /// One lane of what a piece's copy starts with.
+  std::string identity() const;
+  void combine(std::span<std::byte> total, std::span<const std::byte> part) const;
+
+  Kind kind = Kind::sum;
+  Scalar scalar = Scalar::i32;
+};
+
+/// Combines the copies in the order of their units, whatever the order in which they come.
+class OrderedReduction {
+ public:
+  OrderedReduction(Reduction reduction, std::span<std::byte> total) : reduction_(reduction), total_(total) {}
+
+  void add(std::size_t unit, std::span<const std::byte> part);
+
+ private:
+  Reduction reduction_;
+  std::span<std::byte> total_;
+  std::size_t next_ = 0;
+  std::map<std::size_t, std::vector<std::byte>> early_;
+};
+
+}  // namespace clpool::schedule

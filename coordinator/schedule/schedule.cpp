@@ -1,0 +1,283 @@
+// Whether a job runs whole or in pieces, and where it starts.
+
+#include <clpool/work.hpp>
+
+#include "common/base/fail.hpp"
+#include "coordinator/client/handles.hpp"
+#include "coordinator/schedule/run.hpp"
+
+namespace clpool {
+namespace schedule {
+namespace {
+
+/// Below this, a job is not worth asking the pool again for the best place.
+constexpr std::uint64_t worth_placing_again = 64U << 20U;
+/// Without a loop a kernel is quicker than its data, unless it runs again and again on a large grid.
+constexpr std::uint64_t least_repeated_grid = 1U << 20U;
+constexpr double least_repeated_items = 1e9;
+constexpr std::size_t units_of_a_lone_action = 1024;
+constexpr std::size_t units_of_all_actions = 1U << 14U;
+constexpr std::size_t least_units_of_an_action = 16;
+constexpr std::chrono::milliseconds long_enough_to_rate{200};
+
+const wire::Kernel& description_of(const Kernel& kernel) { return kernel.state()->description(); }
+
+std::optional<Content> cacheable_content(const Work::Buffer& buffer) {
+  if (!buffer.content || buffer.size < min_cached_bytes) return {};
+  return Content(buffer.size, [read = buffer.content](std::uint64_t offset, std::uint64_t size,
+                                                      const Content::Take& take) { take(read(offset, size).bytes); });
+}
+
+/// What pieces rely on: the parameters with their declarations, and the footprint.
+std::string splitting_facts(const Kernel& kernel) {
+  wire::Kernel facts;
+  *facts.mutable_parameters() = description_of(kernel).parameters();
+  *facts.mutable_footprint() = description_of(kernel).footprint();
+  facts.set_unchecked(description_of(kernel).unchecked());
+  return facts.SerializeAsString();
+}
+
+}  // namespace
+}  // namespace schedule
+
+using namespace schedule;
+
+class Schedule::State {
+ public:
+  State(Pool pool, const Work& work, Worksite first, Splitting splitting)
+      : site(std::move(first)),
+        pool_(std::move(pool)),
+        work_(work),
+        splitting_(splitting),
+        needs_(work.needs),
+        kernels_(site->kernels) {
+    needs_.strict_floats = work.options.strict_floats;
+    needs_.divisible = true;
+    needs_.memory = 0;
+    needs_.contents.clear();
+    for (const auto& buffer : work.buffers) {
+      needs_.memory += buffer.size;
+      const auto& content = contents_.emplace_back(cacheable_content(buffer));
+      if (content) needs_.contents.push_back(*content);
+    }
+    for (const auto& step : work.steps) actions_ += step.actions.size();
+    decide();
+    if (too_large_ && !in_pieces) refuse_for_memory();
+  }
+
+  WorkReport run(const WorkCalls& calls) {
+    if (!site) fail(ErrorKind::usage, "a schedule runs once");
+    const bool whole = !in_pieces && calls.run_whole;
+    if (!whole && offered_.empty()) offered_ = pool_.devices(needs_);
+    if (!whole && !in_pieces) cuts_ = cut_all(1);
+    needs_.divisible = in_pieces;
+    Worksite first = *std::exchange(site, std::nullopt);
+    return whole ? run_whole(std::move(first), calls) : run_in_pieces(std::move(first), calls);
+  }
+
+  std::optional<Worksite> site;
+  bool in_pieces = false;
+  std::string obstacle;
+
+ private:
+  bool has_room(const Device& device) const {
+    return needs_.memory <= device.memory_limit &&
+           std::ranges::all_of(work_.buffers, [&](const auto& buffer) { return buffer.size <= device.max_allocation; });
+  }
+
+  /// Only running it will tell, but many jobs can be ruled out at no cost.
+  bool may_pay(const Work::Step& step, const Work::Action& action) const {
+    const auto* const launch = std::get_if<Work::Launch>(&action.what);
+    if (launch == nullptr) return false;
+    const std::uint64_t items = items_in(launch->grid.global);
+    if (items < 4 * items_to_fill(site->session.device())) return false;
+    return description_of(kernels_.at(launch->kernel)).may_loop() ||
+           (step.repeat > 1 && items >= least_repeated_grid &&
+            static_cast<double>(items) * static_cast<double>(step.repeat) >= least_repeated_items);
+  }
+
+  std::vector<bool> which_may_pay() const {
+    std::vector<bool> paying;
+    for (const auto& step : work_.steps) {
+      for (const auto& action : step.actions) paying.push_back(may_pay(step, action));
+    }
+    return paying;
+  }
+
+  std::vector<Cut> cut_all(std::size_t units) const {
+    std::vector<Cut> cuts;
+    for (const auto& step : work_.steps) {
+      for (const auto& action : step.actions) cuts.push_back(Cut::of(work_, action, *site, units));
+    }
+    return cuts;
+  }
+
+  void require_same_kernels(const Worksite& other, bool for_pieces) const {
+    for (std::size_t i = 0; i < kernels_.size(); ++i) {
+      const Signature& signature = kernels_[i].signature();
+      if (other.kernels[i].signature().digest != signature.digest)
+        fail(ErrorKind::ambiguous, "it has another version of {}", signature.name);
+      if (for_pieces && splitting_facts(other.kernels[i]) != splitting_facts(kernels_[i]))
+        fail(ErrorKind::unsupported, "{} has other declarations there, or compiles to other accesses", signature.name);
+    }
+  }
+
+  /// Moves to the best device that has room for the whole job. False if there is none.
+  bool place_whole() {
+    for (const Device& device : offered_) {
+      if (!has_room(device)) continue;
+      if (is_same_device(device, site->session.device())) return true;
+      try {
+        Worksite other = build_kernels(pool_.connect(device), needs_.kernels);
+        require_same_kernels(other, false);
+        kernels_ = site.emplace(std::move(other)).kernels;
+        return true;
+      } catch (const Error&) {
+        // It has gone or changed since it answered, and the next will do.
+      }
+    }
+    return false;
+  }
+
+  /// Zeros that no device has room for, and that the job hardly touches, are a slip of the pen.
+  bool has_needless_zeros() const {
+    std::vector<ByteRange> touched(work_.buffers.size());
+    for (const Cut& cut : cuts_) {
+      const auto windows = cut.windows_of({0, cut.size()});
+      for (std::size_t k = 0; k < windows.size(); ++k)
+        touched[cut.buffers[k]] = hull_of(touched[cut.buffers[k]], windows[k]);
+    }
+    return !std::ranges::equal(work_.buffers, touched, [&](const Work::Buffer& buffer, ByteRange used) {
+      return buffer.content || buffer.size <= site->session.device().max_allocation || size_of(used) >= buffer.size / 8;
+    });
+  }
+
+  /// With each device's reason. If only a single buffer is too large, its own refusal will follow.
+  void refuse_for_memory() {
+    needs_.divisible = false;
+    try {
+      pool_.devices(needs_);
+    } catch (const Error& error) {
+      if (obstacle.empty()) throw;
+      fail(error.kind(), "{}\nIt cannot be split either: {}", error.what(), obstacle);
+    }
+  }
+
+  void decide() {
+    const auto paying = which_may_pay();
+    const bool always = splitting_ == Splitting::always;
+    const bool tempting = std::ranges::count(paying, true) > 0;
+    const bool is_small =
+        needs_.memory < worth_placing_again && needs_.contents.empty() && has_room(site->session.device());
+    if (!always && !tempting && is_small) return;
+
+    offered_ = pool_.devices(needs_);
+    too_large_ = !is_small && !place_whole();
+    const double fastest = std::ranges::max(offered_, {}, &Device::speed).speed;
+    const auto worthwhile =
+        std::ranges::count_if(offered_, [&](const Device& one) { return one.speed >= worthwhile_share * fastest; });
+    if (!always && !too_large_ && !(tempting && worthwhile > 1)) return;
+    if (actions_ * least_units_of_an_action > units_of_all_actions) {
+      obstacle = fmt::format("the job has more than {} steps; `repeat` counts as one",
+                             units_of_all_actions / least_units_of_an_action);
+      return;
+    }
+
+    cuts_ = cut_all(std::min(units_of_a_lone_action, units_of_all_actions / std::max<std::size_t>(actions_, 1)));
+    for (std::size_t i = 0; i < cuts_.size(); ++i) {
+      const Cut& cut = cuts_[i];
+      if (obstacle.empty() && !cut.obstacle.empty()) obstacle = cut.placed({ErrorKind::usage, cut.obstacle}).what();
+      in_pieces |= cut.size() > 1 && cut.is_launch() && (always || too_large_ || paying[i]);
+    }
+    if (too_large_ && has_needless_zeros()) in_pieces = false;
+    // Between such steps every buffer passes through the host.
+    if (!always && !too_large_ && Cursor(work_).total() > 1 && std::ranges::any_of(cuts_, &Cut::reduces))
+      in_pieces = false;
+  }
+
+  WorkReport run_whole(Worksite first, const WorkCalls& calls) {
+    Crew crew(
+        pool_, needs_, std::move(first), offered_,
+        [this](const Worksite& other) { require_same_kernels(other, false); }, calls);
+    for (;;) {
+      crew.assemble({}, [&] {
+        if (calls.progress) calls.progress(0, 1);
+      });
+      Worker& worker = crew.workers().front();
+      try {
+        Device measured = worker.device;
+        measured.speed = 0;
+        measured.link_speed = calls.run_whole(*worker.site);
+        if (measured.link_speed > 0) pool_.remember({&measured, 1});
+        return {.workers = {{worker.device}}, .traffic = crew.traffic()};
+      } catch (const Error& error) {
+        if (!is_workers_fault(error)) throw;
+        crew.dismiss(worker, error);
+      }
+    }
+  }
+
+  WorkReport run_in_pieces(Worksite first, const WorkCalls& calls) {
+    Crew crew(
+        pool_, needs_, std::move(first), offered_, [this](const Worksite& other) { require_same_kernels(other, true); },
+        calls);
+    Run run(work_, cuts_, crew, calls, splitting_);
+    run.contents = contents_;
+    // Lists in flight name the run's memory.
+    const std::unique_ptr<Crew, void (*)(Crew*)> disband(&crew, [](Crew* ending) { ending->release_all(); });
+    if (!in_pieces) {
+      crew.stay_alone();
+    } else if (splitting_ == Splitting::always || too_large_) {
+      crew.grow(splitting_ == Splitting::always ? 0 : worthwhile_share);
+    }
+    if (run.cursor.total() > 1 && std::ranges::none_of(cuts_, &Cut::reduces)) run_resident(run);
+    while (!run.cursor.ended()) run_dealt(run);
+    crew.release_all();
+    run.deliver_outputs();
+    remember_speeds(run.ledger.workers);
+    return {run.ledger.workers, run.ledger.warnings, crew.traffic()};
+  }
+
+  /// A job tells only how its workers compare, so their ratings keep their sum.
+  void remember_speeds(std::span<const WorkReport::Worker> workers) const {
+    std::vector<Device> devices;
+    double ratings = 0;
+    double rates = 0;
+    for (const auto& [device, items, time] : workers) {
+      if (time < long_enough_to_rate) continue;
+      ratings += device.speed;
+      rates += devices.emplace_back(device).speed = static_cast<double>(items) / static_cast<double>(time.count());
+    }
+    for (Device& device : devices) {
+      device.speed *= ratings / rates;
+      device.link_speed = 0;
+    }
+    if (devices.size() > 1) pool_.remember(devices);
+  }
+
+  Pool pool_;
+  const Work& work_;
+  Splitting splitting_;
+  Needs needs_;
+  std::vector<Kernel> kernels_;                   ///< As the first site has them.
+  std::vector<std::optional<Content>> contents_;  ///< By buffer.
+  std::size_t actions_ = 0;
+  std::vector<Device> offered_;
+  bool too_large_ = false;
+  std::vector<Cut> cuts_;
+};
+
+Schedule::Schedule(Pool pool, const Work& work, Worksite first, Splitting splitting)
+    : state_(std::make_unique<State>(std::move(pool), work, std::move(first), splitting)) {}
+
+Schedule::Schedule(const Pool& pool, const Work& work, Splitting splitting)
+    : Schedule(pool, work, open_worksite(pool, work.needs), splitting) {}
+
+Schedule::~Schedule() = default;
+
+const Worksite& Schedule::site() const { return state_->site.value(); }
+bool Schedule::in_pieces() const { return state_->in_pieces; }
+const std::string& Schedule::obstacle() const { return state_->obstacle; }
+WorkReport Schedule::run(const WorkCalls& calls) { return state_->run(calls); }
+
+}  // namespace clpool

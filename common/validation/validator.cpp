@@ -53,8 +53,8 @@ class Validator::Transaction {
   }
 
   void operator()(const wire::RecordList& record) {
-    // Even an empty recording costs the worker some memory.
-    constexpr std::uint64_t overhead = 256;
+    // Even an empty recording, or an empty command, costs the worker some memory.
+    const std::uint64_t overhead = 256 + 64 * static_cast<std::uint64_t>(record.commands_size());
     auto recorded = std::make_shared<Recorded>();
     recorded->bytes = record.ByteSizeLong() + overhead;
     if (recorded->bytes > max_recorded_bytes - session_.recorded_bytes_) {

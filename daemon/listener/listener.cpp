@@ -20,7 +20,7 @@
 namespace clpool {
 namespace {
 
-using Watch = asio::posix::stream_descriptor;
+using Waiter = asio::posix::stream_descriptor;
 
 constexpr std::chrono::seconds time_to_greet{10};
 constexpr std::size_t max_ungreeted = 2048;
@@ -45,7 +45,7 @@ struct Ungreeted {
   std::optional<TlsStream> stream;  ///< Takes over the socket with the first byte.
   bool secure = false;
   std::string host;
-  Watch watch;
+  Waiter watch;
   asio::steady_timer deadline;
 };
 
@@ -75,7 +75,7 @@ class Listener::State {
 
  private:
   void await_connection() {
-    acceptor_.async_wait(Watch::wait_read, [this](std::error_code) { accept(); });
+    acceptor_.async_wait(Waiter::wait_read, [this](std::error_code) { accept(); });
   }
 
   void accept() {
@@ -126,7 +126,7 @@ class Listener::State {
 
   void await_bytes(std::uint64_t id, Ungreeted& connection) {
     const bool writing = connection.stream && connection.stream->has_unsent();
-    connection.watch.async_wait(writing ? Watch::wait_write : Watch::wait_read, [this, id](std::error_code) {
+    connection.watch.async_wait(writing ? Waiter::wait_write : Waiter::wait_read, [this, id](std::error_code) {
       if (const auto found = ungreeted_.find(id); found != ungreeted_.end()) advance(id, found->second);
     });
   }
@@ -154,7 +154,7 @@ class Listener::State {
   const std::function<void(Arrival)> receive_;
   const std::size_t limit_ = ungreeted_limit();
   asio::io_context io_{1};
-  Watch acceptor_{io_};
+  Waiter acceptor_{io_};
   asio::steady_timer pause_{io_};
   std::uint64_t next_id_ = 0;
   std::map<std::uint64_t, Ungreeted> ungreeted_;

@@ -68,6 +68,7 @@ TEST_CASE("spread gives every session the bytes, which leave the client once") {
   lists[0].write(Buffer<int>(replicas[0].range), values);
   spread(replicas);
   std::vector<Future> futures;
+  futures.reserve(replicas.size());
   for (const Replica& replica : replicas) futures.push_back(replica.session.submit(*replica.list));
   std::uint64_t sent = 0;
   for (std::size_t i = 0; i < sides.size(); ++i) {

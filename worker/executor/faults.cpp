@@ -8,6 +8,7 @@ namespace clpool {
 namespace {
 
 constexpr std::size_t max_loans_per_list = 64;
+constexpr int max_warnings_per_list = 1024;
 
 std::string describe(const FaultRecord& fault, const wire::CompiledProgram& program, const std::string& kernel,
                      bool windows) {
@@ -80,6 +81,7 @@ void Faults::judge(const Loan& loan, wire::Outcome& outcome) {
   const auto& kernel = loan.program->compiled().kernels(static_cast<int>(loan.kernel)).name();
   const auto text = describe(fault, loan.program->compiled(), kernel, loan.windows);
   if (!loan.fails) {
+    if (outcome.warnings_size() == max_warnings_per_list) return;
     auto& warning = *outcome.add_warnings();
     warning.set_command(command);
     warning.set_kernel(kernel);

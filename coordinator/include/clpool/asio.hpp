@@ -26,7 +26,7 @@ auto async_wait(Future future, Token&& token) {
     // Shared, as a handler can only be moved and `then` copies its function.
     const auto waiter = std::make_shared<decltype(handler)>(std::move(handler));
     list.then([waiter, work = asio::make_work_guard(*waiter)](const Report& report) {
-      asio::post(work.get_executor(), [handler = std::move(*waiter), report]() mutable {
+      asio::post(work.get_executor(), [handler = std::move(*waiter), report = report]() mutable {
         asio::get_associated_cancellation_slot(handler).clear();
         const auto failure = report.error ? std::make_exception_ptr(*report.error) : nullptr;
         std::move(handler)(failure, std::move(report));

@@ -39,7 +39,7 @@ std::string FunctionWriter::address(const Expr* expression) {
   if (address_space(context_, type) != LangAS::opencl_private)
     refuse(*expression, "a temporary can only be in private memory");
   const std::string temporary = declare(type, true);
-  const std::string start = types_.to_stored(type, value(expression));
+  std::string start = types_.to_stored(type, value(expression));
   return fmt::format("({} = {}, {})", temporary, start, pointer_to(*expression, temporary, "a temporary"));
 }
 

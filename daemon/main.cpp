@@ -1,5 +1,3 @@
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
@@ -11,12 +9,12 @@
 #include "common/state/driver_environment.hpp"
 #include "common/transport/address.hpp"
 #include "daemon/serve.hpp"
+#include "daemon/service/log.hpp"
 
 namespace {
 
 void prepare_process() {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("clpoold"));
-  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
+  clpool::start_log();
   clpool::show_own_drivers();
   std::signal(SIGPIPE, SIG_IGN);
   // The usual soft limit of 1024 is there for select(2), which nothing here calls.
@@ -43,10 +41,13 @@ int main(int argc, char** argv) {
     std::string listen;
     bool is_private = false;
     bool for_owner = false;
+    bool wait_for_pool = false;
     app.set_version_flag("--version", "clpoold " CLPOOL_VERSION);
     app.add_option("--listen", listen, "Where to accept members, in place of the config's; port 0 picks a free one")
         ->type_name("HOST:PORT")
         ->check(address_problem);
+    app.add_flag("--wait-for-pool", wait_for_pool,
+                 "On a node in no pool, wait for it to enter one, and then exit for a supervisor to restart");
     app.add_flag("--private", is_private)->group("");
     app.add_flag("--owner", for_owner)->group("");
     app.parse(argc, argv);
@@ -55,7 +56,7 @@ int main(int argc, char** argv) {
       clpool::serve_parent();
     } else if (for_owner) {
       clpool::serve_owner();
-    } else {
+    } else if (!wait_for_pool || !clpool::await_pool()) {
       clpool::serve_pool(listen);
     }
     return 0;

@@ -10,13 +10,18 @@
 #include "common/base/text.hpp"
 #include "common/state/config.hpp"
 #include "common/state/owner_address.hpp"
+#include "common/state/service_home.hpp"
 #include "common/transport/descriptors.hpp"
 #include "common/transport/frame.hpp"
 #include "daemon/listener/reception.hpp"
 #include "daemon/membership/gossip.hpp"
 #include "daemon/membership/published.hpp"
+#include "daemon/monitoring/audit.hpp"
+#include "daemon/monitoring/metrics.hpp"
+#include "daemon/owner/examination.hpp"
 #include "daemon/owner/lending.hpp"
 #include "daemon/owner/owner_socket.hpp"
+#include "daemon/service/lifecycle.hpp"
 #include "worker/allowlist/shipped.hpp"
 #include "worker/conformance/gate.hpp"
 #include "worker/sandbox/sandbox.hpp"
@@ -93,24 +98,69 @@ void follow_own_standing(const Membership& membership, std::string& last) {
                             : fmt::format("this node has the role {}{}", self->roles.text(),
                                           self->roles.serves() ? "" : ", so it is sent no jobs");
   if (std::exchange(last, standing) != standing) spdlog::info("{}", standing);
-  if (left) ::kill(::getpid(), SIGTERM);
+  if (left) ::kill(::getpid(), SIGINT);
 }
 
-/// Holds the signals back from every thread that starts later, so that only `sigwait` sees them.
-sigset_t block_stop_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
+/// The settings that a running daemon can change.
+class LiveSettings {
+ public:
+  LiveSettings(const Home& home, const Config& config, const Membership& membership, const Worker& worker)
+      : home_(home), at_start_(config), membership_(membership), worker_(worker) {
+    apply(config);
+  }
+
+  void reload() {
+    apply(Config::read(home_.config));
+    const auto fixed = [](const Config& config) {
+      return std::tie(config.listen, config.devices, config.mdns, config.limits.executor_idle, config.limits.cache_mib);
+    };
+    if (fixed(now_) != fixed(at_start_))
+      spdlog::warn("a change to listen, devices, mdns, executor_idle_seconds or cache_mib needs a restart");
+    spdlog::info("reloaded {}", printable(home_.config.string()));
+  }
+
+  std::chrono::seconds drain_time() const { return now_.drain; }
+
+ private:
+  void apply(const Config& config) {
+    if (config.metrics != now_.metrics) {
+      metrics_ = config.metrics.empty()
+                     ? nullptr
+                     : std::make_unique<MetricsServer>(config.metrics, membership_, worker_.devices, worker_.sessions);
+    }
+    worker_.sessions.set_limits(peer_limits(config));
+    now_ = config;
+  }
+
+  const Home& home_;
+  const Config at_start_;
+  const Membership& membership_;
+  const Worker& worker_;
+  Config now_;
+  std::unique_ptr<MetricsServer> metrics_;
+};
+
+bool is_in_pool(const Home& home) {
+  try {
+    return Membership::open(home) != nullptr;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::no_pool) throw;
+    return false;
+  }
 }
 
 }  // namespace
 
+bool await_pool() {
+  const auto home = enter_home();
+  if (is_in_pool(home)) return false;
+  Lifecycle().run("waiting for `sudo clpool init` or `sudo clpool join`", {.done = [&] { return is_in_pool(home); }});
+  return true;
+}
+
 void serve_pool(const std::string& listen) {
-  const auto stop_signals = block_stop_signals();
-  const auto home = Home::find();
+  Lifecycle lifecycle;
+  const auto home = enter_home();
   const auto config = Config::read(home.config);
   const auto address = Address::parse(listen.empty() ? config.listen : listen);
   const Peers peers(Membership::open(home));
@@ -118,6 +168,7 @@ void serve_pool(const std::string& listen) {
   const auto name = membership.self().name;
   const auto lock = lock_home(home);
   home.create();
+  open_audit_log(home.state);
 
   // The address is stored before the slow search for devices, as `clpool invite` may follow at once.
   auto socket = listen_on(address);
@@ -135,29 +186,36 @@ void serve_pool(const std::string& listen) {
   PublishedSources published(membership, allowlist);
   published.update();
   // The folder's name holds the version of its entries' format.
-  const auto limits = peer_limits(config, home.cache / "contents-1");
-  SessionHost sessions(devices, allowlist, limits, peers);
+  SessionHost sessions(devices, allowlist, peer_limits(config, home.cache / "contents-1"), peers);
   sessions.set_lending(stored_lending(home));
   if (const auto reason = sessions.refusal()) spdlog::warn("this node serves nothing: {}", reason->what());
   OwnerService owner_service(allowlist, [&] { return std::vector(devices); });
   handle_lending(owner_service, home, &sessions);
+  handle_examination(owner_service, [&] { return std::vector(devices); });
   const OwnerSocket owner_socket(home, owner_service);
-  Service service(peers, {devices, limits, allowlist, sessions}, std::move(socket));
+  const Worker worker{devices, allowlist, sessions};
+  LiveSettings settings(home, config, membership, worker);
+  auto audited = membership.roster();
+  Service service(peers, worker, std::move(socket));
   Gossip gossip(peers, presence);
   std::string standing;
   const RosterWatch watch(membership, [&] {
     service.reception.enforce_roster();
+    const auto before = std::exchange(audited, membership.roster());
+    audit_roster_change(*before, *audited);
     published.update();
     gossip.spread();
     follow_own_standing(membership, standing);
   });
   // A node that was away hears of evictions before it says that it serves.
   gossip.await_first_round();
-  spdlog::info("ready: {} listens on {}", name, bound.text());
 
-  int signal = 0;
-  ::sigwait(&stop_signals, &signal);
-  spdlog::info("stopping");
+  const auto probe = [&] {
+    service.listener.await_turn();
+    sessions.sessions();
+  };
+  if (lifecycle.run(fmt::format("ready: {} listens on {}", name, bound.text()), {probe, [&] { settings.reload(); }}))
+    lifecycle.drain(sessions, settings.drain_time());
 }
 
 void serve_owner() {
@@ -165,6 +223,7 @@ void serve_owner() {
   spdlog::set_level(spdlog::level::warn);
   const auto home = Home::find();
   home.create();
+  open_audit_log(home.state);
   Allowlist allowlist(allowlist_file(home), home.cache);
   try {
     PublishedSources(*Membership::open(home), allowlist).update();
@@ -173,6 +232,8 @@ void serve_owner() {
   }
   OwnerService service(allowlist, [&] { return configured_devices(home, Config::read(home.config)); });
   handle_lending(service, home, nullptr);
+  handle_examination(service,
+                     [&] { return pass_gate(configured_devices(home, Config::read(home.config)), home.cache); });
   service.serve(Process::channel_fd);
 }
 
@@ -193,7 +254,7 @@ void serve_parent() {
     allowlist.lend({start.sources().begin(), start.sources().end()});
     const auto devices = pass_gate(configured_devices(home, config), home.cache);
     SessionHost sessions(devices, allowlist, peer_limits(config), peers);
-    Service service(peers, {devices, peer_limits(config), allowlist, sessions}, {});
+    Service service(peers, {devices, allowlist, sessions}, {});
     PublishedSources published(peers.membership(), allowlist);
     const RosterWatch watch(peers.membership(), [&] { published.update(); });
     send_message(Process::channel_fd, welcome, never);

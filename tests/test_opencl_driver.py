@@ -177,7 +177,8 @@ print(host[0])
 """
     program = nodes("laptop").join(worker).spawn("exec", "--", sys.executable, "-c", script)
     assert program.stdout.readline() == "19\n"
-    worker.stop()
+    worker.daemon.send_signal(signal.SIGINT)
+    worker.daemon.wait(PATIENCE)
     worker.start(worker.address)
     assert program.communicate("\n", timeout=PATIENCE)[0].split() == ["-5", "7"]
 

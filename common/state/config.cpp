@@ -17,7 +17,7 @@ constexpr std::uint64_t max_config_bytes = 64 << 10;
 constexpr std::int64_t max_setting = 1'000'000'000;
 
 constexpr std::string_view config_template = R"(# The settings of this clpool node. Each line shows its default.
-# clpoold reads them when it starts.
+# A reload (SIGHUP) applies a change, but `listen`, `devices`, `mdns` and the last two limits need a restart.
 
 # Where clpoold accepts members. "[::]" stands for every address of this machine.
 #listen = "[::]:7461"
@@ -27,6 +27,12 @@ constexpr std::string_view config_template = R"(# The settings of this clpool no
 
 # Whether to announce this node, and look for the others, by mDNS through Avahi.
 #mdns = true
+
+# Where Prometheus may fetch /metrics, such as "127.0.0.1:9461". It is plain HTTP, open to all who reach it. "" is off.
+#metrics = ""
+
+# How long jobs may take to finish when clpoold is told to stop.
+#drain_seconds = 60
 
 # What each member may use.
 [limits]
@@ -95,6 +101,9 @@ const std::map<std::string, std::function<void(Config&, const Setting&)>>& setti
       {"listen", [](Config& c, const Setting& s) { c.listen = s.address(); }},
       {"devices", [](Config& c, const Setting& s) { c.devices = s.words(); }},
       {"mdns", [](Config& c, const Setting& s) { c.mdns = s.require(s.value.value_exact<bool>(), "true or false"); }},
+      {"metrics",
+       [](Config& c, const Setting& s) { c.metrics = s.value.value_exact<std::string>() == "" ? "" : s.address(); }},
+      {"drain_seconds", [](Config& c, const Setting& s) { c.drain = seconds(s.count(0)); }},
       {"limits.max_timeout_seconds", [](Config& c, const Setting& s) { c.limits.max_timeout = seconds(s.count(1)); }},
       {"limits.memory_share", [](Config& c, const Setting& s) { c.limits.memory_share = s.share(); }},
       {"limits.sessions",

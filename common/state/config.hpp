@@ -18,6 +18,8 @@ struct Config {
   std::string listen = "[::]:7461";
   std::vector<std::string> devices{"all"};
   bool mdns = true;
+  std::string metrics;  ///< Where to answer Prometheus. Empty for nowhere.
+  std::chrono::seconds drain{60};
 
   struct Limits {
     std::chrono::seconds max_timeout{3600};

@@ -16,6 +16,7 @@ void add_commands(Command& root, std::span<char*> program) {
   add_roster_commands(root);
   add_backup_commands(root);
   add_lending_commands(root);
+  add_doctor(root);
 
   // This node's allowlist.
   add_allow(root);

@@ -14,6 +14,7 @@ void add_map(Command& root);
 
 void add_allow(Command& root);
 void add_disallow(Command& root);
+void add_doctor(Command& root);
 void add_exec(Command& root, std::span<char*> program);
 void add_kernels(Command& root);
 void add_lending_commands(Command& root);

@@ -6,6 +6,7 @@
 #include "common/base/text.hpp"
 #include "common/identity/membership.hpp"
 #include "common/state/owner_address.hpp"
+#include "common/state/service_home.hpp"
 #include "common/transport/frame.hpp"
 
 namespace clpool::cli {
@@ -28,7 +29,7 @@ wire::OwnerReply exchange_with_daemon(int socket, const wire::OwnerRequest& requ
 wire::OwnerReply ask_own_node(wire::OwnerRequest request) {
   constexpr std::size_t longest_token = 1024;
   request.set_version(protocol_version);
-  const auto home = Home::find();
+  const auto home = enter_home();
   wire::OwnerReply reply;
   if (const auto socket = connect_to_daemon(home)) {
     request.set_token(read_file(owner_token_file(home), longest_token));
@@ -45,7 +46,7 @@ wire::OwnerReply ask_own_node(wire::OwnerRequest request) {
 
 std::optional<std::string> own_node_name() {
   try {
-    return Membership::open(Home::find())->self().name;
+    return Membership::open(enter_home())->self().name;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::no_pool && error.kind() != ErrorKind::denied) throw;
     return std::nullopt;

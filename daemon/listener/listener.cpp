@@ -10,6 +10,7 @@
 #include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
+#include <future>
 #include <map>
 #include <optional>
 #include <set>
@@ -71,6 +72,13 @@ class Listener::State {
   void take(Fd connection) {
     asio::post(io_,
                [this, connection = std::move(connection)]() mutable { add(std::move(connection), "this machine"); });
+  }
+
+  void await_turn() {
+    std::promise<void> turn;
+    const auto had = turn.get_future();
+    asio::post(io_, [turn = std::move(turn)]() mutable { turn.set_value(); });
+    had.wait();
   }
 
  private:
@@ -165,6 +173,8 @@ class Listener::State {
 Listener::Listener(TlsContext tls, Fd socket, std::function<void(Arrival)> receive)
     : state_(std::make_unique<State>(std::move(tls), std::move(socket), std::move(receive))) {}
 Listener::~Listener() = default;
+
+void Listener::await_turn() { state_->await_turn(); }
 
 void Listener::take(Fd connection) { state_->take(std::move(connection)); }
 

@@ -28,6 +28,8 @@ class Listener {
 
   /// Takes a connection that came some other way. Any thread may call it.
   void take(Fd connection);
+  /// Returns once the listener's thread has had a turn.
+  void await_turn();
 
  private:
   class State;

@@ -10,6 +10,7 @@
 #include "common/identity/admin.hpp"
 #include "common/identity/exchange.hpp"
 #include "common/transport/frame.hpp"
+#include "daemon/monitoring/audit.hpp"
 
 namespace clpool {
 namespace {
@@ -124,11 +125,11 @@ void Reception::serve_request(Arrival& arrival) {
     admit(membership_, arrival, welcome);
   } else {
     const auto roster = membership_.roster();
-    require_member(*roster, arrival.key);
+    const auto& caller = require_member(*roster, arrival.key);
     if (hello.has_sync()) return serve_sync(membership_, arrival.stream, hello.sync(), std::move(welcome));
     if (!hello.describe().kernels().empty()) require_job_rights(*roster, arrival.key, membership_.key().public_key());
     welcome.set_roster_digest(roster->digest());
-    answer_request(worker_, arrival.key, hello, welcome);
+    answer_request(worker_, {caller.key, caller.name}, hello, welcome);
   }
   arrival.stream.send(welcome, Clock::now() + time_to_take_answer);
 }
@@ -141,6 +142,8 @@ void Reception::refuse(Arrival& arrival, const std::exception& reason) {
   const auto* member = roster->find(arrival.key);
   spdlog::info("refused {} at {}: {}", member != nullptr ? member->name : "a stranger", arrival.host,
                printable(error.what()));
+  audit_error("refused", {member != nullptr ? std::string_view(member->name) : "(stranger)", arrival.key},
+              error.within(arrival.host));
   if (arrival.handed_on) return;
 
   auto welcome = plain_welcome();

@@ -1,6 +1,8 @@
 #include "daemon/listener/requests.hpp"
 
 #include "common/base/fail.hpp"
+#include "common/identity/record.hpp"
+#include "daemon/monitoring/audit.hpp"
 #include "worker/conformance/gate.hpp"
 
 namespace clpool {
@@ -8,29 +10,33 @@ namespace {
 
 constexpr int max_described_kernels = 1024;
 
-void describe_device(const Worker& worker, const wire::Describe& request, const wire::Device& device,
-                     wire::Description::Offer& offer) {
+void describe_device(const Worker& worker, const Peer& caller, const wire::Describe& request,
+                     const wire::Device& device, wire::Description::Offer& offer) {
   *offer.mutable_device() = device;
-  offer.set_memory_limit(static_cast<std::uint64_t>(static_cast<double>(device.memory()) * worker.limits.memory_share));
+  offer.set_memory_limit(
+      static_cast<std::uint64_t>(static_cast<double>(device.memory()) * worker.sessions.limits().memory_share));
   try {
     if (auto reason = worker.sessions.refusal()) throw std::move(*reason);
     require_admitted(device);
     for (const auto& kernel : request.kernels()) offer.add_digests(worker.allowlist.resolve(kernel, device)->digest);
   } catch (const Error& error) {
+    // A job that this refuses never comes to open a session.
+    if (!request.kernels().empty()) audit_error("refused", {caller.name, caller.key}, error);
     to_wire(error, *offer.mutable_refusal());
   }
 }
 
-void describe_worker(const Worker& worker, const std::string& caller, const wire::Describe& request,
+void describe_worker(const Worker& worker, const Peer& caller, const wire::Describe& request,
                      wire::Description& description) {
   if (request.kernels_size() > max_described_kernels) {
     fail(ErrorKind::limit, "a job of {} kernels is over the limit of {}", request.kernels_size(),
          max_described_kernels);
   }
-  for (const auto& device : worker.devices) describe_device(worker, request, device, *description.add_offers());
+  for (const auto& device : worker.devices) describe_device(worker, caller, request, device, *description.add_offers());
+  description.set_clock_ms(serial_after(0));
   description.set_lending(worker.sessions.lending());
   for (const auto& fingerprint : request.fingerprints())
-    description.add_cached(worker.sessions.may_have_cached(caller, fingerprint));
+    description.add_cached(worker.sessions.may_have_cached(caller.key, fingerprint));
   for (const auto& session : worker.sessions.sessions()) {
     auto& job = *description.add_jobs();
     job.set_user(session.peer_name);
@@ -42,7 +48,7 @@ void describe_worker(const Worker& worker, const std::string& caller, const wire
 
 }  // namespace
 
-void answer_request(const Worker& worker, const std::string& caller, const wire::Hello& hello, wire::Welcome& welcome) {
+void answer_request(const Worker& worker, const Peer& caller, const wire::Hello& hello, wire::Welcome& welcome) {
   switch (hello.purpose_case()) {
     case wire::Hello::kDescribe:
       return describe_worker(worker, caller, hello.describe(), *welcome.mutable_description());

@@ -11,12 +11,11 @@ namespace clpool {
 /// The parts of the daemon that serve jobs.
 struct Worker {
   std::vector<wire::Device> devices;
-  PeerLimits limits;
   Allowlist& allowlist;
   SessionHost& sessions;
 };
 
 /// Answers a member's question about this worker. May run the compiler.
-void answer_request(const Worker& worker, const std::string& caller, const wire::Hello& hello, wire::Welcome& welcome);
+void answer_request(const Worker& worker, const Peer& caller, const wire::Hello& hello, wire::Welcome& welcome);
 
 }  // namespace clpool

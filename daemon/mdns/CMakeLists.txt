@@ -1,4 +1,3 @@
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(AVAHI REQUIRED IMPORTED_TARGET avahi-client)
 
 clpool_helper_program(clpool-mdns main.cpp)

@@ -7,6 +7,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "daemon/monitoring/audit.hpp"
 #include "daemon/sessions/session_host.hpp"
 
 namespace clpool {
@@ -56,6 +57,7 @@ void handle_lending(OwnerService& service, const Home& home, SessionHost* sessio
                    // First, so that a full disk does not keep an owner from the device.
                    if (sessions != nullptr) sessions->set_lending(request.lend());
                    spdlog::info("the owner has set this node to {}", wire::Lending_Name(request.lend()));
+                   audit("lending", the_owner, wire::Lending_Name(request.lend()));
                    store_lending(home, request.lend());
                    return reply;
                  });

@@ -6,6 +6,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
 #include "common/transport/frame.hpp"
+#include "daemon/monitoring/audit.hpp"
 #include "worker/allowlist/changes.hpp"
 
 namespace clpool {
@@ -13,10 +14,14 @@ namespace {
 
 constexpr std::chrono::seconds owner_patience{30};
 
-wire::OwnerReply logged(std::string_view verb, wire::OwnerReply reply) {
+wire::OwnerReply logged(std::string_view verb, bool from_authors, wire::OwnerReply reply) {
+  if (from_authors) audit(verb, the_owner, "the kernels that authors publish");
   for (const auto& entry : reply.kernels().entries()) {
     spdlog::info("the owner {} kernel \"{}\"{} of {}, digest {}", verb, printable(entry.kernel().name()),
                  entry.kernel().unchecked() ? " (unchecked)" : "", printable(entry.file()), entry.digest());
+    audit(verb, the_owner,
+          fmt::format("{}{} of {}, digest {}", entry.kernel().name(), entry.kernel().unchecked() ? " (unchecked)" : "",
+                      entry.file(), entry.digest()));
   }
   return reply;
 }
@@ -25,10 +30,10 @@ wire::OwnerReply logged(std::string_view verb, wire::OwnerReply reply) {
 
 OwnerService::OwnerService(Allowlist& allowlist, const std::function<std::vector<wire::Device>()>& devices) {
   handle(wire::OwnerRequest::kAllow, [&allowlist, devices](const wire::OwnerRequest& request) {
-    return logged("allowed", allow(allowlist, request.allow(), devices()));
+    return logged("allowed", request.allow().from_authors(), allow(allowlist, request.allow(), devices()));
   });
   handle(wire::OwnerRequest::kDisallow, [&allowlist](const wire::OwnerRequest& request) {
-    return logged("disallowed", disallow(allowlist, request.disallow()));
+    return logged("disallowed", request.disallow().from_authors(), disallow(allowlist, request.disallow()));
   });
   handle(wire::OwnerRequest::kTryCompile, [&allowlist](const wire::OwnerRequest& request) {
     return try_compile(allowlist.builds(), request.try_compile());

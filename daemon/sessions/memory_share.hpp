@@ -8,13 +8,14 @@ namespace clpool {
 
 /// Bytes of a device's memory that many sessions draw on.
 struct MemoryPot {
-  std::uint64_t limit = 0;
+  std::atomic<std::uint64_t> limit = 0;  ///< A reload may put it below what is used.
   std::atomic<std::uint64_t> used = 0;
 
-  std::uint64_t left() const { return limit - std::min(limit, used.load()); }
+  std::uint64_t left() const { return left_beside(used); }
+  std::uint64_t left_beside(std::uint64_t taken) const { return std::max(limit.load(), taken) - taken; }
   /// False, and takes nothing, if there are not that many.
   bool take(std::uint64_t bytes) {
-    for (std::uint64_t seen = used; bytes <= limit - seen;) {
+    for (std::uint64_t seen = used; bytes <= left_beside(seen);) {
       if (used.compare_exchange_weak(seen, seen + bytes)) return true;
     }
     return false;

@@ -14,6 +14,7 @@
 #include "common/base/text.hpp"
 #include "common/identity/peers.hpp"
 #include "common/transport/flow.hpp"
+#include "daemon/monitoring/audited_programs.hpp"
 #include "daemon/sessions/session_lanes.hpp"
 #include "daemon/sessions/worker_session.hpp"
 #include "daemon/tickets/dial.hpp"
@@ -140,6 +141,16 @@ class SessionHost::State {
     return summaries;
   }
 
+  PeerLimits limits() {
+    const std::lock_guard lock(mutex_);
+    return limits_;
+  }
+
+  void set_limits(const PeerLimits& limits) {
+    const std::lock_guard lock(mutex_);
+    limits_ = limits;
+  }
+
   ContentCache& cache() { return cache_; }
   wire::Lending lending() const { return lending_; }
 
@@ -175,9 +186,9 @@ class SessionHost::State {
   };
 
   MemoryPot& pot(const std::string& peer, std::uint32_t device, double share) {
-    const auto [pot, is_new] = pots_.try_emplace({peer, device});
-    if (is_new) pot->second.limit = static_cast<std::uint64_t>(static_cast<double>(devices_[device].memory()) * share);
-    return pot->second;
+    auto& pot = pots_[{peer, device}];
+    pot.limit = static_cast<std::uint64_t>(static_cast<double>(devices_[device].memory()) * share);
+    return pot;
   }
 
   TlsStream dial(const LinkEnd& source, std::uint64_t receiver) {
@@ -203,7 +214,8 @@ class SessionHost::State {
     notice_vanishing(stream.tls().fd());
     auto executor = executors_.lease(hosted.peer.key, hosted.device);
     janitor_bell_.ring();
-    executor->begin_session(limits_.max_timeout);
+    const std::chrono::milliseconds max_timeout(welcome.session().max_timeout_ms());
+    executor->begin_session(max_timeout);
     std::deque<std::pair<std::uint64_t, ContentCache::Unsaved>> keeps;
     {
       hosted.lanes.start(*executor);
@@ -211,14 +223,22 @@ class SessionHost::State {
           &hosted.lanes);
       SessionData data(
           *executor, [this, id = welcome.session().id()](const LinkEnd& source) { return dial(source, id); },
-          std::max<std::chrono::milliseconds>(limits_.max_timeout, std::chrono::hours(1)), cache_, hosted.peer.key);
+          std::max<std::chrono::milliseconds>(max_timeout, std::chrono::hours(1)), cache_, hosted.peer.key);
       const auto shown = show_data(hosted, data);
       stream.add(welcome);
+      const Actor user{hosted.peer.name, hosted.peer.key};
+      AuditedPrograms programs(programs_, user, devices_[hosted.device]);
+      hosted.status.on_error = [user](std::string_view event, const Error& error) {
+        if (error.kind() != ErrorKind::poisoned && error.kind() != ErrorKind::cancelled &&
+            error.kind() != ErrorKind::lost)
+          audit_error(event, user, error);
+      };
       const auto closing =
-          WorkerSession(stream, devices_[hosted.device], *executor, programs_, share, hosted.status, data).run();
+          WorkerSession(stream, devices_[hosted.device], *executor, programs, share, hosted.status, data).run();
       const Error reason = from_wire(closing.failure());
       spdlog::log(reason.kind() == ErrorKind::lost ? spdlog::level::debug : spdlog::level::warn,
                   "a session of {} ended: {}", printable(hosted.peer.name), printable(reason.what()));
+      hosted.status.on_error("failed", reason);
       say_closing(stream, closing);
       keeps = data.take_keeps();
     }
@@ -251,7 +271,7 @@ class SessionHost::State {
 
   const std::vector<wire::Device> devices_;
   ProgramSource& programs_;
-  const PeerLimits limits_;
+  PeerLimits limits_;  ///< Under the lock.
   const Peers& peers_;
   ExecutorPool executors_;
   Doorbell janitor_bell_;
@@ -282,6 +302,7 @@ void SessionHost::adopt(TlsStream stream, const Peer& peer, const wire::Hello& h
       return state_->open_link(stream, {peer.key, hello.link().receiver()}, hello.link().source(), &welcome);
     return state_->open_lane(stream, peer, hello.lane(), welcome);
   } catch (const Error& error) {
+    if (error.kind() != ErrorKind::lost) audit_error("refused", {peer.name, peer.key}, error);
     to_wire(error, *welcome.mutable_refusal());
   }
   try {
@@ -302,6 +323,8 @@ bool SessionHost::may_have_cached(const std::string& peer, const std::string& fi
   return state_->cache().may_have(peer, fingerprint);
 }
 
+PeerLimits SessionHost::limits() const { return state_->limits(); }
+void SessionHost::set_limits(const PeerLimits& limits) { state_->set_limits(limits); }
 void SessionHost::set_lending(wire::Lending lending) { state_->set_lending(lending); }
 wire::Lending SessionHost::lending() const { return state_->lending(); }
 std::optional<Error> SessionHost::refusal() const { return state_->refusal(); }

@@ -58,6 +58,10 @@ class SessionHost {
   std::vector<SessionSummary> sessions() const;
   bool may_have_cached(const std::string& peer, const std::string& fingerprint) const;
 
+  PeerLimits limits() const;
+  /// For the sessions that open later. The cache and the executors' idle time stay as they were.
+  void set_limits(const PeerLimits& limits);
+
   void set_lending(wire::Lending lending);
   wire::Lending lending() const;
   /// Why no new session is taken, if none is.

@@ -192,7 +192,10 @@ void WorkerSession::send_outcomes() {
       if (outcome.has_failure())
         poison_.add_failure(oldest_pending_, pending.queue, pending.touched, from_wire(outcome.failure()));
     }
-    if (outcome.has_failure()) results = {};
+    if (outcome.has_failure()) {
+      results = {};
+      status_.on_error(pending.refusal ? "refused" : "failed", from_wire(outcome.failure()));
+    }
     std::ranges::copy(results, stream_.add(reply, results.size()).data());
     window_used_ -= pending.cost;
     pending_uses_ -= pending.uses();

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <functional>
 #include <mutex>
 
 #include "common/transport/framed.hpp"
@@ -19,6 +20,8 @@ class SessionStatus {
   std::atomic<std::uint64_t> memory = 0;
   std::atomic<bool> busy = false;
   Doorbell doorbell;
+  /// Called on the session's thread for each list that was "refused" or "failed".
+  std::function<void(std::string_view event, const Error&)> on_error;
 
   void ask_to_end(const Error& reason);
   void throw_if_asked_to_end();

@@ -45,6 +45,7 @@ def tls_context(node, protocol=ssl.PROTOCOL_TLS_CLIENT):
 def greet(context, address, frame):
     """The bytes of the Welcome, or none if the daemon hangs up."""
     with context.wrap_socket(connect(address)) as stream:
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         stream.sendall(frame)
         reader = stream.makefile("rb")
         header = reader.read(8)

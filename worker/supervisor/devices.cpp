@@ -6,12 +6,15 @@
 #include "common/base/process.hpp"
 #include "common/base/text.hpp"
 #include "common/state/device_choice.hpp"
+#include "common/state/home.hpp"
 #include "common/transport/frame.hpp"
 
 namespace clpool {
 
 std::vector<wire::Device> find_devices() {
-  Process executor(helper_program("clpool-executor"), {.arguments = {"--list"}});
+  // PoCL offers no device unless it can make its cache, and a service may have no home to write to.
+  const auto cache = "XDG_CACHE_HOME=" + Home::find().cache.string();
+  Process executor(helper_program("clpool-executor"), {.arguments = {"--list"}, .environment = {cache}});
   wire::DeviceList list;
   try {
     receive_message(executor.channel(), list, Clock::now() + std::chrono::seconds(60));

@@ -4,6 +4,7 @@
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
 #include "common/identity/membership.hpp"
+#include "common/state/service_home.hpp"
 #include "coordinator/cli/pool/commands.hpp"
 
 namespace clpool::cli {
@@ -37,7 +38,7 @@ void run_restore(const std::string& file) {
   }
   // The records are checked before anything is written.
   const auto name = Membership::in_memory(identity)->self().name;
-  const auto home = Home::find();
+  const auto home = enter_home();
   if (Membership::prepare(home, NodeKey(identity.private_key())).private_key() != identity.private_key()) {
     fail(ErrorKind::denied, "{} holds another key; move node.key away, or set CLPOOL_HOME to an empty folder",
          printable(home.state.string()));

@@ -12,6 +12,7 @@
 #include "common/identity/link.hpp"
 #include "common/identity/peers.hpp"
 #include "common/state/config.hpp"
+#include "common/state/service_home.hpp"
 #include "coordinator/cli/pool/commands.hpp"
 
 namespace clpool::cli {
@@ -95,20 +96,26 @@ std::string read_link() {
   return text;
 }
 
+/// The service starts by itself once its node is in a pool.
+std::string_view steps_to_lend() {
+  return Home::find().state == service_state_folder ? "`sudo clpool allow --builtin`"
+                                                    : "`clpool allow --builtin`, then `clpoold`";
+}
+
 void run_init(const EntryOptions& options) {
   const auto name = node_name(options);
   require_node_name(name);
-  const auto home = Home::find();
+  const auto home = enter_home();
   Membership::create(home, found_pool(Membership::prepare(home), name));
   fmt::print(stderr,
              "{} is the first admin of a new pool. Its settings are in {}\n"
-             "Next: `clpool allow --builtin`, `clpoold`, and `clpool invite` for each other machine.\n",
-             name, printable(home.config.string()));
+             "Next: {}, and `clpool invite` for each other machine.\n",
+             name, printable(home.config.string()), steps_to_lend());
 }
 
 void run_invite(const EntryOptions& options) {
   Invitation invitation{Roles::parse(options.role), link_uses(options.count), link_lifetime(options.expires)};
-  const auto home = Home::find();
+  const auto home = enter_home();
   const auto membership = Membership::open(home);
   const auto self = membership->self();
   invitation.addresses = link_addresses(home, self, options.addresses);
@@ -122,10 +129,10 @@ void run_invite(const EntryOptions& options) {
 
 void run_join(const EntryOptions& options) {
   const auto link = parse_link(options.link == "-" ? read_link() : options.link);
-  const auto peers = Peers::join(Home::find(), link, node_name(options));
+  const auto peers = Peers::join(enter_home(), link, node_name(options));
   const auto self = peers.membership().self();
   fmt::print(stderr, "{} has joined the pool as {}.{}\n", self.name, self.roles.text(),
-             self.roles.serves() ? " To lend its devices: `clpool allow --builtin`, then `clpoold`." : "");
+             self.roles.serves() ? fmt::format(" To lend its devices: {}.", steps_to_lend()) : "");
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "common/base/fail.hpp"
 #include "common/identity/admin.hpp"
 #include "common/identity/peers.hpp"
+#include "common/state/service_home.hpp"
 #include "coordinator/cli/pool/commands.hpp"
 
 namespace clpool::cli {
@@ -21,7 +22,7 @@ struct RosterOptions {
 
 /// A change keeps only those of a node's records that its signer knows, so it starts from the pool's newest.
 Peers peers_up_to_date() {
-  Peers peers(Membership::open(Home::find()));
+  Peers peers(Membership::open(enter_home()));
   peers.sync_all(Kernels::ignore);
   return peers;
 }
@@ -87,7 +88,8 @@ void run_leave(const RosterOptions& options) {
         "NODE admin`, or add --force");
   }
   auto daemons = peers.daemons();
-  if (roster->find(key) != nullptr) leave(membership);
+  const auto* self = roster->find(key);
+  if (self != nullptr) leave(membership);
   // The eviction is this node's own if it has just left, or if it tried to before.
   const auto after = membership.roster();
   if (const auto* eviction = after->eviction_of(key); eviction != nullptr && eviction->body.signer() == key) {
@@ -100,8 +102,9 @@ void run_leave(const RosterOptions& options) {
           "an admin evict it");
     }
   }
-  Membership::erase(Home::find());
-  fmt::print(stderr, "This node has left its pool, and its key is deleted. Its config and allowlist are kept.\n");
+  Membership::erase(enter_home());
+  fmt::print(stderr, "{} has left its pool, and its key is deleted. Its config and allowlist are kept.\n",
+             self != nullptr ? self->name : "This node");
 }
 
 }  // namespace

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "common/state/home.hpp"
+
+namespace clpool {
+
+inline constexpr const char* service_state_folder = "/var/lib/clpool";
+
+/// The folders of the installed service, if there is one and this process is root.
+std::optional<Home> service_home();
+
+/// `Home::find`, for a process that is about to change the node. Root becomes the owner of the state folder, for good,
+/// so that what it writes stays the daemon's. Read the caller's own files first.
+Home enter_home();
+
+}  // namespace clpool

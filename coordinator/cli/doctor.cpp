@@ -1,0 +1,209 @@
+// `clpool doctor`.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/base/fail.hpp"
+#include "common/base/text.hpp"
+#include "common/identity/peers.hpp"
+#include "common/state/config.hpp"
+#include "common/state/owner_address.hpp"
+#include "common/state/service_home.hpp"
+#include "coordinator/cli/commands.hpp"
+#include "coordinator/cli/owner_client.hpp"
+
+namespace clpool::cli {
+namespace {
+
+constexpr std::int64_t tolerated_skew_ms = 30'000;
+/// Short, as it blurs the comparison of clocks.
+constexpr std::chrono::seconds time_to_describe{10};
+constexpr std::string_view restart_remedy = "restart clpoold (`sudo systemctl restart clpool`)";
+constexpr std::string_view allow_remedy = "run `clpool allow --builtin` or `clpool allow FILE.cl`";
+
+/// Prints each finding as it is made.
+class Findings {
+ public:
+  static void ok(std::string_view what) { fmt::print("ok       {}\n", printable(what)); }
+  static void warning(std::string_view what, std::string_view remedy) { print("warning", what, remedy); }
+  void problem(std::string_view what, std::string_view remedy) {
+    ++problems_;
+    print("problem", what, remedy);
+  }
+  /// An Error in `check` is a problem, and ends only that check. Its message has the remedy.
+  void attempt(const std::function<void()>& check) {
+    try {
+      check();
+    } catch (const Error& error) {
+      problem(error.what(), "correct that, and run `clpool doctor` again");
+    }
+  }
+  int problems() const { return problems_; }
+
+ private:
+  static void print(std::string_view grade, std::string_view what, std::string_view remedy) {
+    fmt::print("{}  {}\n         remedy: {}\n", grade, printable(what), printable(remedy));
+  }
+
+  int problems_ = 0;
+};
+
+void check_devices(Findings& findings, const wire::Examination& seen, const Config& config) {
+  const bool has_gpu = std::ranges::count(seen.devices(), wire::Device::GPU, &wire::Device::kind) > 0;
+  const auto* driver_remedy =
+      "install the GPU's OpenCL driver (nvidia-opencl-icd, intel-opencl-icd or mesa-opencl-icd), or pocl-opencl-icd "
+      "for the CPU; check it with `clinfo`, and restart clpoold";
+  for (const auto& file : seen.closed_gpu_files()) {
+    findings.problem(fmt::format("clpoold has no permission to use the device {}", file),
+                     fmt::format("add its user to the group that `ls -l {}` shows (`sudo usermod -aG render,video "
+                                 "USER`), log in again, and restart clpoold",
+                                 file));
+  }
+  if (seen.devices().empty()) {
+    findings.problem("no OpenCL driver offers a device", driver_remedy);
+  } else if (!has_gpu && !seen.open_gpu_files().empty() && config.devices == Config().devices) {
+    Findings::warning(fmt::format("{} exists, but no OpenCL driver offers a GPU", seen.open_gpu_files(0)),
+                      driver_remedy);
+  }
+  for (const auto& device : seen.devices()) {
+    const auto name = fmt::format("device {}, {} (driver {})", device.index(), device.name(), device.driver_version());
+    const auto* remedy = "update the driver or try another, and restart clpoold";
+    if (device.withheld()) {
+      findings.problem(name + ": " + device.problem(), remedy);
+    } else if (!device.problem().empty()) {
+      Findings::warning(name + ": " + device.problem(), remedy);
+    } else {
+      Findings::ok(name + " has passed the conformance suite");
+    }
+  }
+}
+
+void check_machine(Findings& findings, const Config& config) {
+  wire::OwnerRequest request;
+  request.set_examine(true);
+  const auto seen = ask_own_node(request).examination();
+  if (seen.release() != CLPOOL_VERSION) {
+    findings.problem(fmt::format("clpoold is version {}, and this command version {}", seen.release(), CLPOOL_VERSION),
+                     restart_remedy);
+  }
+  if (!config.devices.empty()) check_devices(findings, seen, config);
+  if (seen.sandbox_gaps().empty()) {
+    Findings::ok("the sandbox has Landlock and seccomp");
+  } else {
+    Findings::warning(seen.sandbox_gaps(),
+                      "boot Linux 5.19 or later, with landlock in lsm= and CONFIG_SECCOMP_FILTER; a container must let "
+                      "those calls through");
+  }
+}
+
+void check_own_allowlist(Findings& findings) {
+  wire::OwnerRequest request;
+  request.mutable_list_kernels();
+  const auto listing = ask_own_node(request).kernels();
+  if (!listing.damage().empty()) {
+    findings.problem(listing.damage(), "allow the kernels again");
+  } else if (listing.entries().empty()) {
+    findings.problem("the allowlist is empty, so this node runs no kernel", allow_remedy);
+  } else {
+    Findings::ok(fmt::format("kernels on the allowlist: {}", listing.entries_size()));
+  }
+}
+
+void check_own_daemon(Findings& findings, const Home& home, const Member& self) {
+  if (!connect_to_daemon(home)) {
+    findings.problem("clpoold is not running, so this node's port is closed",
+                     "start `clpoold`, or for the service `sudo systemctl start clpool`");
+  } else if (all_loopback(self.addresses)) {
+    Findings::warning("clpoold listens on loopback alone, so its port is closed to other machines",
+                      fmt::format("set listen = \"{}\" in the config, and {}", Config().listen, restart_remedy));
+  }
+}
+
+void check_clock(Findings& findings, const std::string& name, std::int64_t ahead_ms) {
+  if (std::abs(ahead_ms) <= tolerated_skew_ms) return;
+  findings.problem(fmt::format("the clock of {} is about {} s {} this machine's, and the skew misdates links and logs",
+                               name, std::abs(ahead_ms) / 1000, ahead_ms > 0 ? "ahead of" : "behind"),
+                   "run `sudo timedatectl set-ntp true` on both");
+}
+
+void check_worker(Findings& findings, const Member& worker, const Answer& answer) {
+  if (!answer.error) {
+    Findings::ok(fmt::format("{} answers at {}", worker.name, answer.address));
+    const auto& description = answer.welcome.description();
+    check_clock(findings, worker.name, std::max<std::int64_t>(description.clock_ms(), 0) - serial_after(0));
+    if (description.lending() != wire::LENDING)
+      Findings::warning(fmt::format("{} is paused or draining", worker.name), "there, run `clpool resume`");
+    return;
+  }
+  const auto what = fmt::format("{}: {}", worker.name, answer.error->what());
+  if (answer.error->kind() == ErrorKind::version_mismatch) {
+    findings.problem(what, "install the same release on both, and restart clpoold");
+  } else if (answer.address.empty()) {
+    findings.problem(what,
+                     fmt::format("check that it is on and runs clpoold, and open TCP port {0} in its firewall "
+                                 "(`sudo ufw allow {0}/tcp`)",
+                                 worker.addresses.empty() ? default_port : Address::parse(worker.addresses[0]).port));
+  } else {
+    findings.problem(what, "run `clpool doctor` there");
+  }
+}
+
+void check_pool(Findings& findings, const Peers& peers, bool skip_self) {
+  peers.sync_all(Kernels::ignore);
+  const auto self = peers.membership().self();
+  const auto roster = peers.membership().roster();
+  auto calls = peers.daemons();
+  std::erase_if(calls, [&](const Call& call) {
+    const auto* member = roster->find(call.key);
+    return member == nullptr || !member->roles.serves() || (skip_self && call.key == self.key);
+  });
+  for (auto& call : calls) call.hello.mutable_describe();
+  std::vector<Call> listings;
+  for (const auto& answer : peers.call(calls, {.to_answer = time_to_describe})) {
+    check_worker(findings, *roster->find(answer.key), answer);
+    if (answer.key != self.key && !answer.welcome.description().offers().empty())
+      listings.emplace_back(Call{answer.key, {answer.address}}).hello.mutable_list_kernels();
+  }
+  for (const auto& answer : peers.call(listings, {})) {
+    if (answer.error || !answer.welcome.kernels().entries().empty()) continue;
+    findings.problem(fmt::format("the allowlist of {} is empty", roster->find(answer.key)->name),
+                     fmt::format("there, {}", allow_remedy));
+  }
+}
+
+void check_node(Findings& findings, const Home& home, const Config& config) {
+  std::shared_ptr<Membership> membership;
+  try {
+    membership = Membership::open(home);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::no_pool) throw;
+    Findings::warning("this node is in no pool, so its jobs run on this machine", "run `clpool init` or `clpool join`");
+    return check_machine(findings, config);
+  }
+  const auto self = membership->self();
+  Findings::ok(fmt::format("this node is {}, with the role {}", self.name, self.roles.text()));
+  if (self.roles.serves()) {
+    findings.attempt([&] { check_machine(findings, config); });
+    if (!config.devices.empty()) findings.attempt([&] { check_own_allowlist(findings); });
+    check_own_daemon(findings, home, self);
+  }
+  check_pool(findings, Peers(membership), !connect_to_daemon(home));
+}
+
+void run_doctor() {
+  Findings findings;
+  const auto home = enter_home();
+  findings.attempt([&] { check_node(findings, home, Config::read(home.config)); });
+  std::fflush(stdout);
+  if (findings.problems() > 0) fail(ErrorKind::bad_input, "problems found: {}", findings.problems());
+}
+
+}  // namespace
+
+void add_doctor(Command& root) {
+  root.add("doctor", "Find what keeps this node or its pool from running jobs, and say how to mend it")
+      .action(run_doctor);
+}
+
+}  // namespace clpool::cli

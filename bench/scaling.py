@@ -109,7 +109,7 @@ def cost_of_a_cpu(bench: Bench, seconds: float) -> None:
     bench.run(1, "--split")
     rounds = int(bench.rounds_a_second("gpu", seconds / 6) * seconds)
     alone = bench.run(rounds, "--on", "gpu")
-    print(f"{alone.device} alone: {alone.seconds:.2f} s")
+    print(f"{alone.device} alone: {alone.seconds:.2f} s", flush=True)
     for how, words in [("by default", []), ("--split", ["--split"])]:
         timing = bench.run(rounds, *words)
         print(f"  with a CPU core in the pool, {how}: {timing.seconds:.2f} s on {' and '.join(timing.workers)}", end="")

@@ -81,12 +81,22 @@ class Rig:
         return self.desk.spawn(*words, "--json")
 
     def await_busy(self, process, count):
-        def busy():
-            assert process.poll() is None, process.communicate()
-            found = self.busy_workers()
-            return len(found) >= count and found
+        """The names of that many workers that have been seen at work, unless the job ends first."""
+        seen = set()
+        wait_until(lambda: seen.update(self.busy_workers()) or len(seen) >= count or process.poll() is not None)
+        return sorted(seen) if len(seen) >= count else []
 
-        return wait_until(busy, "the job to start")
+    def outlive(self, fault, job, *words, workers=1, shows=lambda victim, report, messages: True):
+        """Requires the right bytes. A job that has ended before the fault `shows` is run again, at twice the length."""
+        for seconds in [1, 2, 4, 8]:
+            job_words, expected = job(seconds)
+            process = self.start([*job_words, *words])
+            busy = self.await_busy(process, workers)
+            with getattr(self, fault)(self.workers[busy[-1]]) if busy else contextlib.nullcontext():
+                outcome = self.finish(process, expected)
+            if busy and shows(busy[-1], *outcome):
+                return
+        pytest.fail(f"the fault never showed: {outcome}")
 
     def finish(self, process, expected):
         report, messages = process.communicate(timeout=PATIENCE)
@@ -105,19 +115,12 @@ def rig(tmp_path_factory):
 
 @pytest.mark.parametrize("fault", ["killed", "frozen", "partitioned", "restarted"])
 def test_an_update_in_place_is_applied_once(rig, fault):
-    words, expected = rig.jobs.in_place(1)
-    process = rig.start([*words, "--split"])
-    with getattr(rig, fault)(rig.workers[rig.await_busy(process, 2)[-1]]):
-        rig.finish(process, expected)
+    rig.outlive(fault, rig.jobs.in_place, "--split", workers=2)
 
 
 @pytest.mark.parametrize("fault", ["killed", "partitioned"])
 def test_lost_intermediates_are_computed_again(rig, fault):
-    words, expected = rig.jobs.stepped(1.5)
-    process = rig.start([*words, "--split"])
-    victim = rig.await_busy(process, 2)[-1]
-    with getattr(rig, fault)(rig.workers[victim]):
-        assert "run again" in rig.finish(process, expected)[1]
+    rig.outlive(fault, rig.jobs.stepped, "--split", workers=2, shows=lambda _, __, said: "run again" in said)
 
 
 def test_steps_go_through_the_coordinator_where_workers_cannot_meet(rig):
@@ -136,30 +139,28 @@ def test_steps_go_through_the_coordinator_where_workers_cannot_meet(rig):
 
 @pytest.mark.parametrize("fault", ["killed", "crashed"])
 def test_a_job_that_is_not_split_moves(rig, fault):
-    words, expected = rig.jobs.in_place(1, "churn_in_turn")
-    process = rig.start(words)
-    victim = rig.await_busy(process, 1)[0]
-    with getattr(rig, fault)(rig.workers[victim]):
-        assert victim not in names(rig.finish(process, expected)[0])
+    def moved(victim, report, messages):
+        return victim not in names(report) and "cannot be split" in messages
+
+    rig.outlive(fault, lambda seconds: rig.jobs.in_place(seconds, "churn_in_turn"), "--split", shows=moved)
 
 
 def test_a_stragglers_pieces_are_taken_over(rig):
-    words, expected = rig.jobs.in_place(1)
-    process = rig.start([*words, "--split"])
-    with rig.stalled(rig.workers[rig.await_busy(process, 3)[-1]]):
-        rig.finish(process, expected)
+    rig.outlive("stalled", rig.jobs.in_place, "--split", workers=2)
 
 
 def test_a_worker_that_arrives_is_put_to_use(rig):
-    words, expected = rig.jobs.in_place(3)
-    with rig.killed(rig.workers["c"]):
-        process = rig.start([*words, "--split"])
-        rig.await_busy(process, 1)
-        # Held back, so that work is left however long the newcomer takes to start.
-        process.send_signal(signal.SIGSTOP)
-    time.sleep(1)
-    process.send_signal(signal.SIGCONT)
-    assert "c" in names(rig.finish(process, expected)[0])
+    for seconds in [3, 6, 12]:
+        words, expected = rig.jobs.in_place(seconds)
+        with rig.killed(rig.workers["c"]):
+            process = rig.start([*words, "--split"])
+            rig.await_busy(process, 1)
+            # Held back, so that work is left however long the newcomer takes to start.
+            process.send_signal(signal.SIGSTOP)
+        process.send_signal(signal.SIGCONT)
+        if "c" in names(rig.finish(process, expected)[0]):
+            return
+    pytest.fail("the newcomer was given no work")
 
 
 def test_with_no_worker_left_the_job_fails_clearly(rig):

@@ -87,7 +87,9 @@ void run_job(const RunLine& line) {
   });
   JobReport report{.kernels = station.signatures, .job = &bound, .dry_run = line.dry_run};
   const auto work = work_of(job, bound, options);
-  Schedule schedule(pool, work, std::move(station), line.split ? Splitting::always : Splitting::where_it_pays);
+  // Otherwise the second device might be checking its own pieces.
+  const auto unasked = line.verify ? Splitting::only_for_room : Splitting::where_it_pays;
+  Schedule schedule(pool, work, std::move(station), line.split ? Splitting::always : unasked);
   report.not_split = schedule.obstacle();
   if (!report.not_split.empty()) {
     fmt::print(stderr, "clpool: {} runs on one device, as it cannot be split: {}\n",

@@ -166,7 +166,7 @@ class Schedule::State {
   void decide() {
     const auto paying = which_may_pay();
     const bool always = splitting_ == Splitting::always;
-    const bool tempting = std::ranges::count(paying, true) > 0;
+    const bool tempting = splitting_ == Splitting::where_it_pays && std::ranges::count(paying, true) > 0;
     const bool is_small =
         needs_.memory < worth_placing_again && needs_.contents.empty() && has_room(site->session.device());
     if (!always && !tempting && is_small) return;

@@ -85,6 +85,7 @@ Worksite build_kernels(Session session, std::span<const KernelRef> kernels, std:
 Worksite open_worksite(const Pool& pool, const Needs& needs, std::span<const std::string> places = {});
 
 enum class Splitting {
+  only_for_room,  ///< If no device can hold the whole job.
   where_it_pays,
   always,  ///< Over every device that fits, if that is safe.
 };

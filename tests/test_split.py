@@ -140,6 +140,18 @@ def test_steps_exchange_halos_between_workers(trio):
     assert report["bytes_sent"] <= 2.2 * plate.nbytes
 
 
+@pytest.mark.parametrize(
+    "kernel, grid, output, arguments",
+    [
+        ("blur", "200,150", "dst", {"src": RANDOM.integers(0, 256, (150, 200, 4), np.uint8), "radius": 3}),
+        ("reduce_sum", 4096, "sums", {"x": RANDOM.random(100_001, np.float32), "sums": "zeros:16", "n": 100_001}),
+    ],
+)
+def test_shipped_kernels_give_the_same_bits_split_or_whole(trio, kernel, grid, output, arguments):
+    whole = trio.run(kernel, grid, output, "--on", "a", "--float", "strict", **arguments)
+    assert_same(split(trio, kernel, grid, output, "--float", "strict", **arguments)[0], whole)
+
+
 def test_a_long_job_is_split_unasked(trio):
     jobs = LongJobs(trio)
     for words, expected in [jobs.in_place(2), jobs.stepped(2)]:

@@ -175,7 +175,9 @@ void Crew::dismiss(Worker& worker, const Error& error) {
 }
 
 void Crew::tell_of(const Error& error) const {
-  if (calls_.notice) calls_.notice(fmt::format("{}; that work will run again", error.what()));
+  if (calls_.notice)
+    calls_.notice(fmt::format("{}; that work will run again{}", error.what(),
+                              workers_.size() > 1 ? "" : " if a worker can be found"));
 }
 
 void Crew::strike(Worker& worker, const Error& error) {

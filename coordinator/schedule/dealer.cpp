@@ -37,6 +37,7 @@ void Dealer::remove(std::size_t worker) {
 
 Dealer::Rates Dealer::rates() const {
   std::vector<Pace> paces;
+  paces.reserve(hands_.size());
   for (const auto& [worker, hand] : hands_) paces.push_back({hand.terms.rating, hand.pace.work, hand.pace.seconds});
   const auto estimates = estimate_rates(paces);
   Rates rates;
@@ -57,7 +58,7 @@ std::size_t Dealer::piece_size(std::size_t worker, const Rates& rates, std::size
   const double rate = rates.at(worker);
   const double share = rate / sum_of(rates);
   const auto all = static_cast<double>(done_.size());
-  double size = all * share / 64;
+  double size = all * share / 256;
   if (hand.pace.is_measured()) {
     // Growth is gradual, as the items so far may have been the cheap ones.
     const auto last = static_cast<double>(hand.last_size);
@@ -116,8 +117,11 @@ std::optional<Units> Dealer::deal(std::size_t worker, double now) {
   Hand& hand = hands_.at(worker);
   if (hand.pieces.size() >= (hand.pace.is_measured() ? pieces_in_flight : 1)) return {};
   auto piece = fresh_piece(worker, now);
-  if (!piece && (piece = stragglers_piece(worker, now))) repeated_ += piece->size();
-  if (!piece) return {};
+  if (!piece) {
+    piece = stragglers_piece(worker, now);
+    if (!piece) return {};
+    repeated_ += piece->size();
+  }
   if (hand.pieces.empty()) hand.since = now;
   hand.pieces.push_back(*piece);
   hand.last_size = piece->size();
@@ -146,7 +150,8 @@ std::vector<std::size_t> Dealer::finish(std::size_t worker, double now) {
 
 double Dealer::seconds_left(double now) const {
   const bool known = std::ranges::any_of(hands_, [](const auto& hand) { return hand.second.finished > 1; });
-  return known ? static_cast<double>(left_) / sum_of(rates()) : now;
+  // The first pieces are a small part of the work, but their time may all be the driver's compiling.
+  return known ? static_cast<double>(left_) / sum_of(rates()) : 6 * now;
 }
 
 }  // namespace clpool::schedule

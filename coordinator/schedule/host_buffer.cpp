@@ -32,9 +32,9 @@ class HostBuffer::Pages {
 
   std::span<std::byte> at(ByteRange range) const {
     // Otherwise a full disk would come as a signal.
-    if (file_ && (errno = ::posix_fallocate(file_.get(), static_cast<off_t>(range.begin),
-                                            static_cast<off_t>(size_of(range)))) != 0)
-      fail_for_room();
+    errno =
+        file_ ? ::posix_fallocate(file_.get(), static_cast<off_t>(range.begin), static_cast<off_t>(size_of(range))) : 0;
+    if (errno != 0) fail_for_room();
     return {static_cast<std::byte*>(start_) + range.begin, size_of(range)};
   }
 

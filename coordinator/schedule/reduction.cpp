@@ -4,35 +4,19 @@
 #include <limits>
 
 #include "common/base/fail.hpp"
+#include "coordinator/model/scalars.hpp"
 
 namespace clpool::schedule {
 namespace {
 
 void with_lane_type(Scalar scalar, auto use) {
-  switch (scalar) {
-    case Scalar::i8:
-      return use(std::int8_t{});
-    case Scalar::u8:
-      return use(std::uint8_t{});
-    case Scalar::i16:
-      return use(std::int16_t{});
-    case Scalar::u16:
-      return use(std::uint16_t{});
-    case Scalar::i32:
-      return use(std::int32_t{});
-    case Scalar::u32:
-      return use(std::uint32_t{});
-    case Scalar::i64:
-      return use(std::int64_t{});
-    case Scalar::u64:
-      return use(std::uint64_t{});
-    case Scalar::f32:
-      return use(float{});
-    case Scalar::f64:
-      return use(double{});
-    default:
+  with_type_of(scalar, [&]<class Lane>(Lane zero) {
+    if constexpr (std::is_arithmetic_v<Lane>) {
+      use(zero);
+    } else {
       fail(ErrorKind::protocol, "the worker declares a reduction over a type that has none");
-  }
+    }
+  });
 }
 
 template <class Lane>

@@ -24,12 +24,19 @@ constexpr Seconds exchange_latency{0.001};
 constexpr Seconds setup_time{0.2};
 /// A lone worker's batch that takes longer is given up, for all the workers to share.
 constexpr Seconds too_long_alone{1.5};
+/// Batches that have been alike and then stop for this long, and many times their own time, suggest a hung device.
+constexpr Seconds stall_time{4};
 
 /// The time for which one set of slabs lasts.
 class Stint {
  public:
-  Stint(Run& run, std::vector<Worker*> workers, std::vector<Slab> slabs)
-      : run_(run), workers_(std::move(workers)), slabs_(std::move(slabs)), at_(run.cursor), pending_(run.ledger) {
+  Stint(Run& run, std::vector<Worker*> workers, std::vector<Slab> slabs, bool& stalled_before)
+      : run_(run),
+        stalled_before_(stalled_before),
+        workers_(std::move(workers)),
+        slabs_(std::move(slabs)),
+        at_(run.cursor),
+        pending_(run.ledger) {
     for (const Worker* worker : workers_) paces_.push_back({worker->device.speed});
     double bytes = 0;
     for (const auto& buffer : run.work.buffers) bytes += static_cast<double>(buffer.size);
@@ -125,6 +132,9 @@ class Stint {
     }
     // The next step's actions may take far longer.
     if (at_.step() != step) batch_size_ = 1;
+    batches_of_step_ = step == std::exchange(last_step_, step) ? batches_of_step_ + 1 : 1;
+    stalls_at_ =
+        batches_of_step_ > 3 ? now + std::chrono::duration_cast<Clock::duration>(stall_time + 20 * took) : never;
     for (std::size_t w = 0; w < workers_.size(); ++w) {
       // The first batches also pay for the driver's compiling.
       run_.crew.submit(*workers_[w], [this, w, part = batch_[w], counts = batches_ > 1](const Report& report,
@@ -154,6 +164,11 @@ class Stint {
       }
       if (!waiting) break;
       if (!failures_.empty()) give_up = std::min(give_up, Clock::now() + wait_for_cause);
+      // New sessions get new executors. It is tried only once, as the kernel may simply have become slower.
+      if (most > 0 && workers_.size() > 1 && Clock::now() > stalls_at_ && !std::exchange(stalled_before_, true)) {
+        run_.crew.tell_of({ErrorKind::device, "a worker has stopped making progress"});
+        return false;
+      }
       if (run_.crew.may_grow() && Clock::now() - batch_started_ > too_long_alone + 4 * move_time_ &&
           batch_started_ - checkpointed_ < too_long_alone) {
         run_.crew.grow(worthwhile_share);
@@ -229,6 +244,7 @@ class Stint {
   };
 
   Run& run_;
+  bool& stalled_before_;
   std::vector<Worker*> workers_;
   std::vector<Slab> slabs_;
   std::vector<Pace> paces_;
@@ -247,6 +263,9 @@ class Stint {
   Deadline batch_started_ = started_;
   std::size_t batches_ = 0;
   std::size_t batch_size_ = 1;
+  std::size_t last_step_ = 0;
+  std::size_t batches_of_step_ = 0;
+  Deadline stalls_at_ = never;
   std::vector<Part> batch_;
   std::uint64_t submitted_ = at_.done();
   std::uint64_t shown_ = submitted_;
@@ -292,6 +311,7 @@ void roll_back(Run& run, std::span<const std::pair<Worker*, Error>> failures) {
 
 void run_resident(Run& run) {
   std::map<std::size_t, Pace> paces;
+  bool stalled = false;
   for (int failures = 0; !run.cursor.ended() && failures < most_failures_without_progress;) {
     const std::uint64_t before = run.cursor.done();
     run.crew.assemble(paces.empty() ? wait_for_openings : std::chrono::seconds(0),
@@ -299,7 +319,7 @@ void run_resident(Run& run) {
     const auto workers = run.crew.ready();
     auto slabs = slabs_for(run, workers, paces);
     if (slabs.empty()) return;
-    Stint stint(run, workers, std::move(slabs));
+    Stint stint(run, workers, std::move(slabs), stalled);
     if (stint.run()) {
       paces = stint.paces();
       for (Worker* worker : workers) worker->holdings.clear();

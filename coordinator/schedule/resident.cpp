@@ -1,6 +1,7 @@
 // A job of many dispatches, on slabs that stay on the workers. What a slab needs from another goes there directly. The
 // host takes a checkpoint now and then, and after a loss all that came since is computed again.
 
+#include <functional>
 #include <numeric>
 
 #include "coordinator/schedule/run.hpp"
@@ -67,6 +68,29 @@ class Stint {
   const std::vector<std::pair<Worker*, Error>>& failures() const { return failures_; }
 
  private:
+  /// One worker's part in a batch.
+  struct Part {
+    std::uint64_t items = 0;
+    double work = 0;                        ///< In whole dispatches.
+    bool timed = false;                     ///< The first batch is not, as it also pays for the driver's compiling.
+    std::optional<std::size_t> telling_of;  ///< The step whose later batches will take much the same time.
+  };
+
+  void take_part(std::size_t w, const Part& part, const Report& report, std::chrono::nanoseconds time) {
+    pending_.warn(report.warnings);
+    printed_ += report.printed;
+    if (part.items == 0) return;
+    pending_.credit(workers_[w]->device, part.items, time);
+    if (part.telling_of == last_step_) {
+      const auto due =
+          Clock::now() + std::chrono::duration_cast<Clock::duration>(stall_time + 20 * (time + move_time_));
+      stalls_at_ = stalls_at_ == never ? due : std::max(stalls_at_, due);
+    }
+    if (!part.timed) return;
+    paces_[w].work += part.work;
+    paces_[w].seconds += Seconds(time).count();
+  }
+
   bool for_each_worker(auto work) {
     for (std::size_t w = 0; w < workers_.size() && failures_.empty(); ++w) {
       try {
@@ -132,20 +156,17 @@ class Stint {
     }
     // The next step's actions may take far longer.
     if (at_.step() != step) batch_size_ = 1;
-    batches_of_step_ = step == std::exchange(last_step_, step) ? batches_of_step_ + 1 : 1;
-    stalls_at_ =
-        batches_of_step_ > 3 ? now + std::chrono::duration_cast<Clock::duration>(stall_time + 20 * took) : never;
+    if (std::exchange(last_step_, step) != step) {
+      step_began_ = submitted_;
+      stalls_at_ = never;
+    }
+    // Once each of a repeated step's actions has been seen, it is known how long they take.
+    const Work::Step& repeated = run_.work.steps[step];
+    const bool telling = repeated.repeat > 1 && at_.done() - step_began_ >= repeated.actions.size();
     for (std::size_t w = 0; w < workers_.size(); ++w) {
-      // The first batches also pay for the driver's compiling.
-      run_.crew.submit(*workers_[w], [this, w, part = batch_[w], counts = batches_ > 1](const Report& report,
-                                                                                        std::chrono::nanoseconds time) {
-        if (part.items > 0) pending_.credit(workers_[w]->device, part.items, time);
-        pending_.warn(report.warnings);
-        printed_ += report.printed;
-        if (!counts) return;
-        paces_[w].work += part.work;
-        paces_[w].seconds += Seconds(time).count();
-      });
+      batch_[w].timed = batches_ > 1;
+      batch_[w].telling_of = telling ? std::optional(step) : std::nullopt;
+      run_.crew.submit(*workers_[w], std::bind_front(&Stint::take_part, this, w, batch_[w]));
     }
     return true;
   }
@@ -165,7 +186,7 @@ class Stint {
       if (!waiting) break;
       if (!failures_.empty()) give_up = std::min(give_up, Clock::now() + wait_for_cause);
       // New sessions get new executors. It is tried only once, as the kernel may simply have become slower.
-      if (most > 0 && workers_.size() > 1 && Clock::now() > stalls_at_ && !std::exchange(stalled_before_, true)) {
+      if (workers_.size() > 1 && Clock::now() > stalls_at_ && !std::exchange(stalled_before_, true)) {
         run_.crew.tell_of({ErrorKind::device, "a worker has stopped making progress"});
         return false;
       }
@@ -202,6 +223,7 @@ class Stint {
     run_.ledger = pending_;
     run_.print(std::exchange(printed_, {}));
     checkpointed_ = Clock::now();
+    stalls_at_ = never;
     period_ = std::max(checkpoint_period, Seconds(checkpointed_ - start) * period_for_each_second_of_checkpoint);
     return true;
   }
@@ -238,11 +260,6 @@ class Stint {
     return exchange_latency + Seconds(static_cast<double>(*exchanged_) / workers_.front()->device.link_speed);
   }
 
-  struct Part {
-    std::uint64_t items = 0;
-    double work = 0;  ///< In whole dispatches.
-  };
-
   Run& run_;
   bool& stalled_before_;
   std::vector<Worker*> workers_;
@@ -263,8 +280,8 @@ class Stint {
   Deadline batch_started_ = started_;
   std::size_t batches_ = 0;
   std::size_t batch_size_ = 1;
-  std::size_t last_step_ = 0;
-  std::size_t batches_of_step_ = 0;
+  std::size_t last_step_ = at_.step();
+  std::uint64_t step_began_ = at_.done();
   Deadline stalls_at_ = never;
   std::vector<Part> batch_;
   std::uint64_t submitted_ = at_.done();

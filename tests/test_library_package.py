@@ -54,7 +54,7 @@ def test_the_build_fails_if_a_buffer_field_has_no_rule(tmp_path, field, complain
     shutil.copytree(ROOT / "proto", tmp_path / "proto")
     schema = tmp_path / "proto" / "commands.proto"
     schema.write_text(schema.read_text().replace("message Barrier {}", f"message Barrier {{ {field} }}"))
-    run("protoc", "-I.", "-I/usr/include", "-oset", "proto/commands.proto", cwd=tmp_path)
+    run("protoc", "-Iclpool/proto=proto", "-I/usr/include", "-oset", "proto/commands.proto", cwd=tmp_path)
     generator = [BUILD / "proto" / "clpool_range_rules", "set", "rules.h"]
     done = subprocess.run(generator, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1

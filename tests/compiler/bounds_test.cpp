@@ -268,3 +268,56 @@ TEST_CASE("an unchecked kernel keeps its windows and grid, and its neighbours th
   CHECK(program.run("loose", {.offset = {9, 0, 0}}, {Ints{1, 2}}).arguments[0].as<int>() == Ints{1, 9});
   CHECK(fault_of(program, program.run("tight", one_item, {Ints{1, 2}})) == "line 3 writes x[2] of 2");
 }
+
+TEST_CASE("after a barrier that a group may skip, each item has its own checks and branches") {
+  const std::vector<std::string> bodies{
+      "if (n > 0) { barrier(1); x[i] = 1; }",
+      "if (n <= 0) return; barrier(1); x[i] = 1;",
+      "if (n <= 0) return; barrier(1); if (i > 5) return; if (i == 4) { x[i] = 2; return; } x[i] = 1;",
+      "if (n <= 0) return; barrier(1); if (n == 7) return; barrier(1); if (i < 6) x[i] = 1;",
+      "for (int k = 0; k < n; ++k) if (k != 9) { barrier(1); if (i < 3) x[i] = 1; else if (i < 5) x[i] = 3; }",
+      "for (int k = 0; k < n; ++k) { if (k == n - 1) break; barrier(1); x[i] = 1; }",
+      "for (int k = 0; k < n; ++k) { if (k == n - 1) continue; barrier(1); x[i] = 1; }",
+      "switch (n) { case 2: barrier(1); x[i] = 1; break; case 3: x[0] = 2; }",
+      "if (n > 5) { barrier(1); x[0] = 2; } else { barrier(1); x[i] = 1; }",
+      "switch (n) { case 2: barrier(1); x[i] = 1; case 3: x[0] = 1; }",
+      "if (n <= 0) goto end; barrier(1); x[i] = 1; end: x[0] = 1;",
+      "if (wait_and_put(x, i, n) == 0) x[0] = 2;",
+  };
+  std::string text =
+      "int wait_and_put(global int* x, int i, int n) { if (n <= 0) return 0; barrier(1); x[i] = 1; return 1; }";
+  for (std::size_t k = 0; k < bodies.size(); ++k)
+    text += fmt::format("\nkernel void k{}(global int* x, int n) {{ int i = get_global_id(0); {} }}", k, bodies[k]);
+  const BuiltProgram program(compile_text(text));
+  for (std::size_t k = 0; k < bodies.size(); ++k) {
+    INFO(bodies[k]);
+    const auto result = program.run(fmt::format("k{}", k), line_of(8, 8), {Ints(3), 2});
+    CHECK(result.arguments[0].as<int>() == Ints{1, 1, 1});
+    CHECK(result.fault.has_value());
+  }
+}
+
+// Oclgrind rightly objects to such a barrier.
+TEST_CASE("an item that a CPU takes past its own guard, to a barrier, is still checked", "[long]") {
+  const auto request = compile_request(R"(
+    kernel void k(global int* x) {
+      int own[2] = {5, 5};
+      local int shared[2];
+      const uint l = get_local_id(0);
+      if (l >= 2) return;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      shared[l] = 7;
+      own[l] += 1;
+      x[l] = shared[l] + own[l];
+    })");
+  if (request.device().kind() != wire::Device::CPU) return;
+  const BuiltProgram program(compile_program(request));
+  const Ints x = program.run("k", line_of(6, 6), {Ints(6)}).arguments[0].as<int>();
+  CHECK(Ints(x.begin() + 2, x.end()) == Ints(4));
+}
+
+TEST_CASE("a hint to the compiler runs the arguments that the analysis runs") {
+  const BuiltProgram program(compile_text(
+      "kernel void k(global int* x) { __builtin_expect(1, x[0] = 1); __builtin_assume(x[1] = 1); }", {"-w"}));
+  CHECK(program.run("k", one_item, {Ints(2)}).arguments[0].as<int>() == Ints{1, 0});
+}

@@ -27,7 +27,7 @@ void move(Ends* ends) { *ends->to = *ends->from; }
 
 /// Kernel number k has the body of case k. It runs on 60 items in groups of 10, with n = 50.
 template <class Case>
-wire::CompiledProgram compile_cases(const std::vector<Case>& cases) {
+wire::CompiledProgram compile_cases(const std::vector<Case>& cases, wire::Device::Kind kind = wire::Device::CPU) {
   std::string text = case_helpers;
   for (std::size_t k = 0; k < cases.size(); ++k) {
     text += fmt::format(
@@ -35,7 +35,9 @@ wire::CompiledProgram compile_cases(const std::vector<Case>& cases) {
         "int i = get_global_id(0), l = get_local_id(0);\n{}\n}}\n",
         k, cases[k].body);
   }
-  return compile_text(text, {"-w"});
+  auto request = compile_request(text, {"-w"});
+  request.mutable_device()->set_kind(kind);
+  return compile_program(request);
 }
 
 Dispatch case_dispatch(const wire::Kernel& kernel, std::uint64_t out_bytes) {
@@ -147,11 +149,41 @@ TEST_CASE("what could stray is never proved") {
       {"int4 v = 0; out[0] = v[i];"},
       {"tile[l + 1] = 1;"},
       {"out[(int)(i * 1.5f)] = 1;"},
+      {"int k = -1; __builtin_assume((k = 0) == 0); out[k] = 1;"},
+      {"int k = -1; __builtin_constant_p(k = 0); out[k] = 1;"},
+      {"int k = 0; __builtin_expect(1, k = -1); out[k] = 1;"},
+      {"if (n < 0) goto end; for (int k = 0; k <= n; k += 1 << 30) out[clamp(k, 0, 3)] = 1; end:;"},
   };
   const auto program = compile_cases(cases);
   for (int k = 0; k < program.kernels_size(); ++k) {
     INFO(cases[k].body);
     CHECK_FALSE(case_dispatch(program.kernels(k), 1 << 20).proved());
+  }
+}
+
+TEST_CASE("on a CPU, a guard around a barrier counts only if whole groups agree on it") {
+  struct Case {
+    const char* body;
+    bool proved;
+  };
+  const std::vector<Case> cases{
+      {"if (i >= n) return; barrier(1); out[i] = 1;", false},
+      {"if (i < n) { wait_group_events(0, 0); out[i] = 1; }", false},
+      {"int k = in[i]; if (k >= 0 && k < n) { barrier(1); out[k] = 1; }", false},
+      {"for (int k = l; k < n; k += 7) { barrier(1); out[k] = 1; }", false},
+      {"for (int k = 0; k < 3; ++k) { barrier(1); if (i >= n) break; out[i] = 1; }", false},
+      {"int s = 1; while (s < i) s *= 2; if (s < n && s > 0) { barrier(1); out[s] = 1; }", false},
+      {"if (i >= n + 10) return; barrier(1); out[l] = 1;", true},
+      {"if (get_group_id(0) < 5) { barrier(1); out[l] = 1; }", true},
+      {"if (i < n) out[i] = 1; barrier(1); if (i >= n) return; out[i] = 2;", true},
+      {"int sum = 0; for (int k = 0; k < n; k += 10) { if (l < 5) sum += in[k]; barrier(1); out[k + l] = sum; }", true},
+      {"for (int s = 5; s > 0; s >>= 1) { if (l < s) tile[l] += tile[l + s]; barrier(1); }", true},
+  };
+  const auto on_cpu = compile_cases(cases, wire::Device::CPU), on_gpu = compile_cases(cases, wire::Device::GPU);
+  for (int k = 0; k < on_cpu.kernels_size(); ++k) {
+    INFO(cases[k].body);
+    CHECK(case_dispatch(on_cpu.kernels(k), 50 * 4).proved() == cases[k].proved);
+    CHECK(case_dispatch(on_gpu.kernels(k), 50 * 4).proved());
   }
 }
 

@@ -1,5 +1,7 @@
 // Calls, and what OpenCL's own functions compute and touch.
 
+#include <clang/Basic/Builtins.h>
+
 #include <algorithm>
 
 #include "worker/compiler/analysis/interpreter.hpp"
@@ -17,9 +19,19 @@ QualType argument_pointee(const CallExpr& call, unsigned index) {
 
 }  // namespace
 
+void Interpreter::record_barrier() {
+  if (!herds_ || !recording_) return;
+  ++barriers_;
+  trace_.require_whole_groups(state_.scope);
+}
+
 Value Interpreter::call(const CallExpr& call) {
   const FunctionDecl* callee = call.getDirectCallee();
   if (callee == nullptr) throw GaveUp{};
+  // These never run their arguments.
+  if (const unsigned id = callee->getBuiltinID(); id != 0 && id != Builtin::BI__builtin_expect && !callee->hasBody()) {
+    if (id == Builtin::BI__builtin_assume || call.isEvaluatable(context_)) return unknown(call.getType());
+  }
   std::vector<Value> arguments;
   for (const Expr* argument : call.arguments()) arguments.push_back(evaluate(argument));
   if (const FunctionDecl* definition = nullptr; callee->hasBody(definition)) {
@@ -33,6 +45,7 @@ Value Interpreter::call(const CallExpr& call) {
   }
 
   const std::string_view name = builtin_called(call);
+  if (is_barrier(name)) record_barrier();
   if (callee->isImplicit() && callee->hasAttr<OverloadableAttr>()) {
     if (auto value = integer_builtin(name, call, arguments)) return *value;
     if (vector_transfer(name, call, arguments) || memory_builtin(name, call, arguments)) return unknown(call.getType());

@@ -3,7 +3,6 @@
 
 #include <utility>
 
-#include "worker/compiler/analysis/analyse.hpp"
 #include "worker/compiler/analysis/induction.hpp"
 #include "worker/compiler/analysis/interpreter.hpp"
 
@@ -62,14 +61,22 @@ class Interpreter::Loop {
     while (adopt_all_objects(head, probe)) probe = iterate(head);
     in_.recording_ = recording;
 
-    const Induction induction = find_induction(terms_, loop_variables(before, head, probe), probe.condition, moment);
+    const auto variables = loop_variables(before, head, probe);
+    const Induction induction = find_induction(terms_, variables, probe.condition, moment);
+    const bool leaves = !probe.breaks.empty() || !probe.returns.empty();
+    if (in_.herds_ && !leaves && test_last_ == nullptr) find_uniform(variables, probe.condition);
     if (recording) {
-      const bool leaves = !probe.breaks.empty() || !probe.returns.empty();
       State counted = with_numbers(head, induction.counted);
       counted.scope = in_.trace_.guarded(before.scope, induction.running);
-      counted.scope = in_.trace_.guarded(
-          counted.scope, terms_.either(leaves ? terms_.constant(0) : induction.exact, terms_.unknown_condition()));
-      iterate(counted);
+      // Nothing follows from this guard, so it does not matter whether a group agrees on it.
+      const Term still_running = terms_.unknown_condition();
+      terms_.set_uniform(terms_[still_running].a, true);
+      counted.scope = in_.trace_.guarded(counted.scope,
+                                         terms_.either(leaves ? terms_.constant(0) : induction.exact, still_running));
+      const std::size_t barriers = in_.barriers_;
+      const Scope end = iterate(counted).next.scope;
+      // Those that go round again are on their way to the next barrier.
+      if (in_.barriers_ != barriers) in_.trace_.require_whole_groups(end);
     }
 
     // The first test's accesses are recorded here, as it runs once more than the body.
@@ -141,6 +148,21 @@ class Interpreter::Loop {
     std::ranges::move(only.returns, std::back_inserter(in_.frame_.returns));
   }
 
+  /// Takes every variable to be the same across a group, and then drops those that depend on something that is not.
+  void find_uniform(const std::vector<LoopVariable>& variables, Term condition) {
+    for (const LoopVariable& variable : variables) terms_.set_uniform(variable.head, true);
+    for (bool dropped = true; std::exchange(dropped, false);) {
+      in_.budget_.spend(variables.size());
+      const bool in_step = terms_.is_uniform(condition);
+      for (const LoopVariable& variable : variables) {
+        if (!terms_.is_uniform(variable.head)) continue;
+        if (in_step && terms_.is_uniform(variable.first) && terms_.is_uniform(variable.next)) continue;
+        terms_.set_uniform(variable.head, false);
+        dropped = true;
+      }
+    }
+  }
+
   void forget_changes(State& state) {
     for (const VarDecl* variable : changing_) {
       state.variables[variable] = in_.forgotten(state.variables[variable], variable->getType());
@@ -198,9 +220,6 @@ class Interpreter::Loop {
   std::vector<const VarDecl*> changing_;
 };
 
-void Interpreter::execute_loop(const Stmt& loop) {
-  for (const Expr* step : counter_steps(loop)) must_not_overflow_.insert(step);
-  Loop(*this, loop).run();
-}
+void Interpreter::execute_loop(const Stmt& loop) { Loop(*this, loop).run(); }
 
 }  // namespace clpool::analysis

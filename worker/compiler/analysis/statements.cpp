@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "worker/compiler/analysis/analyse.hpp"
 #include "worker/compiler/analysis/interpreter.hpp"
 
 namespace clpool::analysis {
@@ -63,6 +64,7 @@ void Interpreter::declare(const VarDecl& variable, const Value& value) {
 void Interpreter::execute(const Stmt* statement) {
   if (statement == nullptr || state_.scope == Scope::unreachable) return;
   const Nesting nesting(*this);
+  for (const Expr* step : counter_steps(*statement)) must_not_overflow_.insert(step);
   if (const auto* expression = dyn_cast<Expr>(statement)) {
     evaluate(expression);
   } else if (const auto* declarations = dyn_cast<DeclStmt>(statement)) {

@@ -1,6 +1,7 @@
 #include "worker/compiler/analysis/trace.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/kernel/footprint/evaluator.hpp"
 
@@ -44,6 +45,15 @@ void Trace::record(Scope scope, const Objects& objects, wire::Parameter::Space s
     } else {
       touch(scope, object, access);
     }
+  }
+}
+
+void Trace::require_whole_groups(Scope scope) {
+  for (; scope > Scope::kernel && !std::exchange(guard(scope).before_barrier, true); scope = guard(scope).outer) {
+    const Term condition = guard(scope).condition;
+    if (terms_.is_uniform(condition)) continue;
+    may_part_groups_ = true;
+    touch(guard(scope).outer, {Object::Kind::array, 1}, {Footprint::CHECK, terms_.negation(condition), 1, 1});
   }
 }
 

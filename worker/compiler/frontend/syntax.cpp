@@ -54,6 +54,8 @@ std::string_view builtin_called(const Stmt& node) {
   return callee && !callee->hasBody() ? callee->getName() : "";
 }
 
+bool is_barrier(std::string_view builtin) { return builtin.ends_with("barrier") || builtin == "wait_group_events"; }
+
 std::vector<const VarDecl*> variables_of(const FunctionDecl& function) {
   std::vector<const VarDecl*> variables;
   for (const Stmt* node : nodes_of(function.getBody())) {

@@ -22,6 +22,8 @@ std::vector<const clang::FunctionDecl*> reachable_from(const clang::FunctionDecl
 
 /// The name of the function that `node` calls, if that has no body in the source, and otherwise nothing.
 std::string_view builtin_called(const clang::Stmt& node);
+/// Whether a whole group waits at this function.
+bool is_barrier(std::string_view builtin);
 
 /// The variables that the body declares.
 std::vector<const clang::VarDecl*> variables_of(const clang::FunctionDecl& function);

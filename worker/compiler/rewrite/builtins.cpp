@@ -55,7 +55,8 @@ std::string FunctionWriter::call(const CallExpr& expression) {
   if (callee->hasBody(callee)) return user_call(expression, *callee);
   const StringRef name = callee->getName();
   if (name == "printf") return print(expression);
-  if (callee->getBuiltinID() == Builtin::BI__builtin_expect) return value(expression.getArg(0));
+  if (callee->getBuiltinID() == Builtin::BI__builtin_expect)
+    return side_effects(expression, 1).then(value(expression.getArg(0)));
   if (callee->getBuiltinID() == Builtin::BI__builtin_assume) return "((void)0)";
   if (callee->getBuiltinID() != 0) {
     if (auto constant = folded(expression)) return *constant;
@@ -73,12 +74,14 @@ std::string FunctionWriter::user_call(const CallExpr& expression, const Function
     refuse(expression, fmt::format("\"{}\" is called recursively, so its stack has no bound", callee.getName().str()));
   if (expression.getNumArgs() != callee.getNumParams())
     refuse(expression, "this call has the wrong number of arguments");
+  written_.barriers += written.barriers > 0 ? 1 : 0;
   std::string text = written.name + "(" + (written.uses_item ? item() : "item");
   for (const Expr* argument : expression.arguments()) text += ", " + value(argument);
   return text + ")";
 }
 
 std::optional<std::string> FunctionWriter::standard_call(const CallExpr& expression, StringRef name) {
+  if (is_barrier(name)) ++written_.barriers;
   if (is_grid_query(name))
     return fmt::format("clp_{}({}{})", name.str(), item(),
                        expression.getNumArgs() == 1 ? ", " + value(expression.getArg(0)) : "");

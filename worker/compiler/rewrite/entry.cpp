@@ -15,7 +15,7 @@ class EntryWriter {
  public:
   EntryWriter(Unit& unit, const FunctionDecl& function) : unit_(unit), types_(unit.types), function_(function) {}
 
-  std::string write(const wire::Kernel& kernel) {
+  std::string write(const wire::Kernel& kernel, bool hides_sizes) {
     const std::string body = unit_.function(function_).name;
     for (const ParmVarDecl* parameter : function_.parameters()) {
       const std::string name = fmt::format("p{}", parameter->getFunctionScopeIndex());
@@ -35,6 +35,10 @@ class EntryWriter {
       clearing_ += fmt::format("  CLP_SHARED_FOR(i, {}) {{{} }}\n", count, stores);
     if (!clearing_.empty()) clearing_ += "  barrier(CLK_LOCAL_MEM_FENCE);\n";
 
+    // Keeps the report's branches out of the kernel's own regions; see funnels.cpp.
+    const bool meets = unit_.function(function_).barriers > 0;
+    const char* meeting = meets ? "  if (CLP_CPU && !CLP_PROVED) barrier(CLK_LOCAL_MEM_FENCE);\n" : "";
+
     // A kernel that needs whole groups gets them, and a barrier is cheaper where no item can have returned before it.
     return fmt::format(
         R"(
@@ -43,23 +47,25 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
 {locals}  clp_item state;
   clp_item* item = &state;
   state.grid = launch.grid;
+  state.zero = {zero};
   state.spare = (__global char*)record;
   state.fault = state.fault_at_low = state.fault_at_high = 0;
 {piece}{clearing}  {body}(item{arguments});
-  if (CLP_PROVED || state.fault == 0) return;
+{meeting}  if (CLP_PROVED || state.fault == 0) return;
   ulong size = 0, element = 1;
 {descriptions}  clp_report(item, record, size, element);
 }}
 )",
         fmt::arg("name", kernel.name()),
+        fmt::arg("zero", hides_sizes ? "CLP_PROVED ? 0 : launch.grid.ragged & ~1UL" : "0"),
         fmt::arg("windows", windows_ > 0 ? fmt::format(" clp_window windows[{}];", windows_) : ""),
         fmt::arg("group", kernel.required_group().empty() ? ""
                                                           : fmt::format("__attribute__((reqd_work_group_size({}))) ",
                                                                         fmt::join(kernel.required_group(), ", "))),
         fmt::arg("parameters", parameters_), fmt::arg("locals", locals_),
         fmt::arg("piece", kernel.needs_whole_groups() ? "" : "  if (!clp_in_piece(item)) return;\n"),
-        fmt::arg("clearing", clearing_), fmt::arg("body", body), fmt::arg("arguments", arguments_),
-        fmt::arg("descriptions", descriptions_));
+        fmt::arg("clearing", clearing_), fmt::arg("body", body), fmt::arg("meeting", meeting),
+        fmt::arg("arguments", arguments_), fmt::arg("descriptions", descriptions_));
   }
 
  private:
@@ -133,9 +139,9 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
 
 }  // namespace
 
-std::string write_entry(Unit& unit, const FunctionDecl& function, const wire::Kernel& kernel) {
+std::string write_entry(Unit& unit, const FunctionDecl& function, const wire::Kernel& kernel, bool hides_sizes) {
   try {
-    return EntryWriter(unit, function).write(kernel);
+    return EntryWriter(unit, function).write(kernel, hides_sizes);
   } catch (const TypeTable::Unsupported& unsupported) {
     refuse_at(unit.context, function.getLocation(), unsupported.message());
   }

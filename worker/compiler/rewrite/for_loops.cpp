@@ -57,7 +57,7 @@ std::string FunctionWriter::for_statement(const ForStmt& node, bool hinted) {
   const llvm::SaveAndRestore gathering(gathering_, gathers && quick_rounds.empty());
   std::string rest = node.getCond() ? truth(node.getCond()) : "";
   rest += "; " + (node.getInc() ? value(node.getInc()) : "");
-  rest += ") " + block(node.getBody());
+  rest += ") " + loop_body(node.getBody());
   if (!quick_rounds.empty()) return fmt::format("{{\n{}\n{}for (; {}}}\n", start, quick_rounds, rest);
   return fmt::format("{}for ({}{}", gathering_ ? "CLP_UNROLL_GATHER " : "", start, rest);
 }

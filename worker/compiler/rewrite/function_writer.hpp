@@ -72,6 +72,15 @@ class FunctionWriter {
   std::string set_variable(const clang::VarDecl& variable, const std::string& text);
   void require_no_dangling_pointer();
 
+  // funnels.cpp
+  std::string branch(const clang::Stmt* node);
+  void plan_exits();
+  std::string return_statement(const std::string& result);
+  std::string exit_funnels();
+  std::string funnel();
+  std::string funnel_after_barrier();
+  std::string loop_body(const clang::Stmt* node);
+
   // for_loops.cpp
   std::string for_statement(const clang::ForStmt& node, bool hinted);
   std::string fitted_loop(const clang::ForStmt& node);
@@ -181,6 +190,8 @@ class FunctionWriter {
   int next_name_ = 0;
   std::uint64_t private_bytes_ = 0;
   const Expr* exposed_variable_ = nullptr;
+  bool funnels_exits_ = false;
+  std::set<std::size_t> exits_;  ///< For each funnel, how many barriers stand before its returns.
   bool contracts_ = true;
   bool gathering_ = false;
   Fit* fit_ = nullptr;

@@ -53,7 +53,7 @@ std::string FunctionWriter::pointer_to(const Expr& expression, const std::string
   const Object object = unit_.object(expression.getExprLoc(), name, types_.size(type, space),
                                      types_.size(context_.getBaseElementType(type), space));
   written_.objects.insert(object);
-  return fmt::format("{}_to({}, {}, {}, 0)", types_.pointer(space), start, object.size, object.id);
+  return fmt::format("{}_to({}, {} + {}->zero, {}, 0)", types_.pointer(space), start, object.size, item(), object.id);
 }
 
 std::string FunctionWriter::member_address(const MemberExpr& expression) {

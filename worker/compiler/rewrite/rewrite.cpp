@@ -25,7 +25,7 @@ std::string preamble(const wire::Device& device, std::size_t local_slots) {
 
 bool is_writable(Unit& unit, const clang::FunctionDecl& function, const wire::Kernel& kernel) {
   try {
-    write_entry(unit, function, kernel);
+    write_entry(unit, function, kernel, false);
     return true;
   } catch (const Error&) {
     return false;
@@ -34,7 +34,8 @@ bool is_writable(Unit& unit, const clang::FunctionDecl& function, const wire::Ke
 
 }  // namespace
 
-void rewrite(const clang::ASTContext& context, const wire::Device& device, wire::CompiledProgram& program) {
+void rewrite(const clang::ASTContext& context, const wire::Device& device, const std::set<std::string>& overrunning,
+             wire::CompiledProgram& program) {
   Unit checked(context, device, program, true);
   Unit unchecked(context, device, program, false);
   std::string entries;
@@ -42,7 +43,8 @@ void rewrite(const clang::ASTContext& context, const wire::Device& device, wire:
   for (const auto& [function, kernel] : llvm::zip(kernels_of(context), program.kernels())) {
     if ((kernel.needs_fp64() && !device.fp64()) || (kernel.needs_fp16() && !device.fp16())) continue;
     try {
-      entries += write_entry(kernel.unchecked() ? unchecked : checked, *function, kernel);
+      entries +=
+          write_entry(kernel.unchecked() ? unchecked : checked, *function, kernel, overrunning.contains(kernel.name()));
     } catch (const Error& error) {
       const bool has_remedy = !kernel.unchecked() && is_writable(unchecked, *function, kernel);
       const std::string name = printable(kernel.name());

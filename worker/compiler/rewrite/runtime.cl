@@ -51,6 +51,7 @@ typedef struct {
   clp_header grid;
   uint fault;  // Of its first bad access, or 0: (site + 1) << 15 | object << 3 | write << 2 | what `fault_at` is.
   uint fault_at_low, fault_at_high;
+  ulong zero;            // Added to sizes and local ids. For some kernels the driver cannot tell that it is 0.
   __global char* spare;  // Memory that can always be read.
   __local char* locals[CLP_LOCALS];
 } clp_item;
@@ -73,7 +74,8 @@ CLP_INLINE size_t clp_get_group_id(clp_item* item, uint d) {
                   : 0;
 }
 CLP_INLINE size_t clp_get_local_id(clp_item* item, uint d) {
-  return d == 0 ? get_local_id(0) : d == 1 ? get_local_id(1) : d == 2 ? get_local_id(2) : 0;
+  const size_t id = d == 0 ? get_local_id(0) : d == 1 ? get_local_id(1) : d == 2 ? get_local_id(2) : 0;
+  return id + item->zero;
 }
 CLP_INLINE size_t clp_get_local_size(clp_item* item, uint d) {
   return d == 0 ? get_local_size(0) : d == 1 ? get_local_size(1) : d == 2 ? get_local_size(2) : 1;

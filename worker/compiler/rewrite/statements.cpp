@@ -62,9 +62,11 @@ FunctionWriter::Text FunctionWriter::write() try {
     passes_pointers = passes_pointers || types_.holds_pointer(type);
   }
   declare_variables();
+  plan_exits();
   std::string body = statement(function_.getBody());
   const QualType result = function_.getReturnType();
-  if (!result->isVoidType()) body += fmt::format("return {};\n", types_.zero(result));
+  if (!result->isVoidType()) body += return_statement(types_.zero(result));
+  body += exit_funnels();
   require_no_dangling_pointer();
   if (parenthesis_depth(body) > deepest_parentheses)
     refuse(*function_.getBody(), "an expression in this function nests too deeply; give parts of it names");
@@ -158,12 +160,15 @@ std::string FunctionWriter::statement(const Stmt* node, bool hinted) {
     case Stmt::NullStmtClass:
       return ";\n";
     case Stmt::BreakStmtClass:
-      return "break;\n";
+      return funnel_after_barrier() + "break;\n";
     case Stmt::ContinueStmtClass:
-      return "continue;\n";
+      return funnel_after_barrier() + "continue;\n";
     case Stmt::CompoundStmtClass: {
       std::string text = "{\n";
-      for (const Stmt* child : node->children()) text += statement(child);
+      for (const Stmt* child : node->children()) {
+        if (isa<SwitchCase, LabelStmt>(child)) text += funnel_after_barrier();
+        text += statement(child);
+      }
       return text + "}\n";
     }
     case Stmt::DeclStmtClass:
@@ -175,17 +180,17 @@ std::string FunctionWriter::statement(const Stmt* node, bool hinted) {
     case Stmt::WhileStmtClass: {
       const auto& loop = *clang::cast<WhileStmt>(node);
       const std::string condition = truth(loop.getCond());
-      return fmt::format("while ({}) {}", condition, block(loop.getBody()));
+      return fmt::format("while ({}) {}", condition, loop_body(loop.getBody()));
     }
     case Stmt::DoStmtClass: {
       const auto& loop = *clang::cast<DoStmt>(node);
-      const std::string body = block(loop.getBody());
+      const std::string body = loop_body(loop.getBody());
       return fmt::format("do {}while ({});\n", body, truth(loop.getCond()));
     }
     case Stmt::SwitchStmtClass: {
       const auto& choice = *clang::cast<SwitchStmt>(node);
       const std::string subject = value(choice.getCond());
-      return fmt::format("switch ({}) {}", subject, block(choice.getBody()));
+      return fmt::format("switch ({}) {}", subject, branch(choice.getBody()));
     }
     case Stmt::CaseStmtClass:
       return case_label(*clang::cast<CaseStmt>(node));
@@ -196,11 +201,13 @@ std::string FunctionWriter::statement(const Stmt* node, bool hinted) {
       return label(labelled.getDecl()) + ": " + statement(labelled.getSubStmt());
     }
     case Stmt::GotoStmtClass:
-      return fmt::format("goto {};\n", label(clang::cast<GotoStmt>(node)->getLabel()));
+      return funnel_after_barrier() + fmt::format("goto {};\n", label(clang::cast<GotoStmt>(node)->getLabel()));
     case Stmt::ReturnStmtClass: {
       const Expr* result = clang::cast<ReturnStmt>(node)->getRetValue();
-      if (function_.getReturnType()->isVoidType()) return fmt::format("{{ {}return; }}\n", statement(result));
-      return fmt::format("return {};\n", result ? value(result) : types_.zero(function_.getReturnType()));
+      if (!function_.getReturnType()->isVoidType())
+        return return_statement(result ? value(result) : types_.zero(function_.getReturnType()));
+      const std::string effects = statement(result);
+      return fmt::format("{{ {}{}}}\n", effects, return_statement(""));
     }
     case Stmt::AttributedStmtClass: {
       const auto& attributed = *clang::cast<AttributedStmt>(node);
@@ -222,8 +229,8 @@ std::string FunctionWriter::block(const Stmt* node) {
 
 std::string FunctionWriter::if_statement(const IfStmt& node) {
   std::string text = fmt::format("if ({}) ", truth(node.getCond()));
-  text += block(node.getThen());
-  if (const Stmt* other = node.getElse()) text += "else " + (isa<IfStmt>(other) ? statement(other) : block(other));
+  text += branch(node.getThen());
+  if (const Stmt* other = node.getElse()) text += "else " + (isa<IfStmt>(other) ? statement(other) : branch(other));
   return text;
 }
 

@@ -20,6 +20,7 @@ constexpr int most_objects = 1 << 12;
 Unit::Unit(const ASTContext& context, const wire::Device& device, wire::CompiledProgram& program, bool checked)
     : context(context),
       checked(checked),
+      on_cpu(device.kind() == wire::Device::CPU),
       interpreted(device.name().starts_with("Oclgrind")),
       types(context, device, checked),
       program_(program) {

@@ -26,6 +26,7 @@ struct WrittenFunction {
   std::string name;
   bool complete = false;
   bool uses_item = false;
+  std::size_t barriers = 0;  ///< Its own, and its calls of functions that have any.
   std::set<Object> objects;  ///< The variables and literals that it points to.
 };
 
@@ -37,6 +38,7 @@ class Unit {
 
   const clang::ASTContext& context;
   const bool checked;
+  const bool on_cpu;
   const bool interpreted;  ///< The device is Oclgrind.
   TypeTable types;
 

@@ -186,6 +186,14 @@ def test_verify_agrees(desk):
 
 
 @needs_oclgrind
+def test_the_interpreter_keeps_its_warnings_to_itself(desk):
+    assert (
+        "warning"
+        not in desk.clpool("run", "saxpy", "--global", 1, "--verify", "--out", "out=o.npy", x=X, y=X, a=2).stderr
+    )
+
+
+@needs_oclgrind
 def test_verify_reports_the_first_difference(desk):
     """Drivers round a sine differently. The kernel goes by name, and its source is found by digest."""
     assert_says(desk.refused("rough_sine", 4096, "out", "--verify"), "needs their source")

@@ -12,7 +12,8 @@ namespace clpool {
 namespace {
 
 std::string preamble(const wire::Device& device, std::size_t local_slots) {
-  std::string text;
+  // Oclgrind counts its warnings aloud, whatever the options say.
+  std::string text = device.name().starts_with("Oclgrind") ? "#pragma clang diagnostic ignored \"-Weverything\"\n" : "";
   for (const std::string& extension : device.extensions()) {
     const llvm::StringRef name = extension;
     const bool wanted = name.endswith("_atomics") || name.endswith("_fp16") || name.endswith("_fp64");

@@ -122,11 +122,18 @@ class LiveSettings {
   std::chrono::seconds drain_time() const { return now_.drain; }
 
  private:
+  /// The old server goes first, as the new one may need its port.
+  void serve_metrics(const std::string& address) {
+    metrics_.reset();
+    if (!address.empty()) metrics_.emplace(address, membership_, worker_.devices, worker_.sessions);
+  }
+
   void apply(const Config& config) {
-    if (config.metrics != now_.metrics) {
-      metrics_ = config.metrics.empty()
-                     ? nullptr
-                     : std::make_unique<MetricsServer>(config.metrics, membership_, worker_.devices, worker_.sessions);
+    try {
+      if (config.metrics != now_.metrics) serve_metrics(config.metrics);
+    } catch (const Error&) {
+      serve_metrics(now_.metrics);
+      throw;
     }
     worker_.sessions.set_limits(peer_limits(config));
     now_ = config;
@@ -137,7 +144,7 @@ class LiveSettings {
   const Membership& membership_;
   const Worker& worker_;
   Config now_;
-  std::unique_ptr<MetricsServer> metrics_;
+  std::optional<MetricsServer> metrics_;
 };
 
 bool is_in_pool(const Home& home) {

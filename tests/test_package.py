@@ -84,10 +84,11 @@ def test_sudo_acts_on_the_service_and_users_keep_their_own_keys(usr, tmp_path):
     try:
         machine.run(f"""
             mkdir /run/usr /run/upper /run/work; mount --bind {usr} /run/usr
+            cp -r {SHARED_CACHE}/conformance /run/passes
             mount -t overlay -o lowerdir=/etc,upperdir=/run/upper,workdir=/run/work overlay /etc
-            mount -t tmpfs tmpfs /var; mkdir /var/lib /var/cache; rm -rf /etc/clpool
+            mount -t tmpfs tmpfs /root; mount -t tmpfs tmpfs /var; mkdir /var/lib /var/cache; rm -rf /etc/clpool
             install -d -m 700 -o {SERVICE_USER} -g {SERVICE_USER} /var/lib/clpool /var/cache/clpool
-            cp -r {SHARED_CACHE}/conformance /var/cache/clpool; chown -R {SERVICE_USER}:{SERVICE_USER} /var/cache/clpool
+            cp -r /run/passes /var/cache/clpool/conformance; chown -R {SERVICE_USER}:{SERVICE_USER} /var/cache/clpool
             install -d -o {ANN} /run/ann
         """)
         assert "big is the first admin" in sudo("init --name big")

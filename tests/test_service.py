@@ -1,5 +1,7 @@
 """The daemon as a service: what it tells systemd, its signals, `doctor`, the metrics and the audit log."""
 
+import ctypes
+import errno
 import os
 import re
 import shutil
@@ -128,6 +130,8 @@ def test_the_audit_log_and_the_metrics_say_who_did_what(nodes):
     big = nodes.worker()
     assert "metrics" not in big.log()
     reload(big, 'metrics = "127.0.0.1:0"')
+    reload(big, f'metrics = "{big.address}"')
+    assert "cannot serve metrics" in big.log()
     laptop = nodes("laptop").join(big)
     laptop.clpool(*SAXPY)
     laptop.refused("run", "saxpy", "--global", 9, "x=zeros:4", "y=zeros:4", "a=1", "--out", "out=out.npy")
@@ -157,7 +161,7 @@ def test_the_audit_log_and_the_metrics_say_who_did_what(nodes):
         assert any(row[:2] == (event, name) and detail in row[2] for row in log), (event, name, detail, log)
     assert sum(name == "(stranger)" for _, name, _ in log) <= 122
 
-    address = re.search(r"metrics are at (\S+)", big.log())[1]
+    address = re.findall(r"metrics are at (\S+)", big.log())[-1]
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=PATIENCE) as reply:
         metrics = reply.read().decode()
     assert_says(metrics, 'member="(stranger)",reason="denied"} 125\n', "clpool_members 1\n", "clpool_device_usable{")
@@ -184,6 +188,20 @@ def test_doctor_finds_an_empty_allowlist_a_closed_port_and_a_bad_config(nodes):
     assert "clpoold is not running" in diagnosis(big)
     assert f"open TCP port {big.address.split(':')[1]}" in diagnosis(laptop)
     assert 'unknown key "lisen"' in diagnosis(big.configure("lisen = 1"))
+
+
+def test_doctor_finds_a_kernel_without_landlock(nodes):
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+
+    def hide_landlock():
+        allow, give_error = 0x7FFF0000, 0x50000
+        rules = ctypes.c_void_p(seccomp.seccomp_init(allow))
+        call = seccomp.seccomp_syscall_resolve_name(b"landlock_create_ruleset")
+        assert seccomp.seccomp_rule_add(rules, give_error | errno.ENOSYS, call, 0) == seccomp.seccomp_load(rules) == 0
+
+    found = nodes("big").configure("devices = []").clpool("doctor", preexec_fn=hide_landlock).stdout
+    assert re.search("warning .* lacks Landlock.*\n.*remedy", found)
 
 
 def test_doctor_finds_no_driver(nodes, tmp_path):

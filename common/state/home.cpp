@@ -42,8 +42,7 @@ Home Home::find(const std::filesystem::path& folder) {
     return {state, (config.empty() ? state : config) / config_file_name, cache.empty() ? state / "cache" : cache};
   }
   // Until `enter_home`, root keeps to a cache of its own, as the service could not replace root's files.
-  if (const auto service = service_home(); service)
-    return {service->state, service->config, xdg_folder("XDG_CACHE_HOME", ".cache")};
+  if (const auto service = service_home()) return {service->state, service->config, "/root/.cache/clpool"};
   return {xdg_folder("XDG_STATE_HOME", ".local/state"), xdg_folder("XDG_CONFIG_HOME", ".config") / config_file_name,
           xdg_folder("XDG_CACHE_HOME", ".cache")};
 }

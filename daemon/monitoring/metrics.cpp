@@ -85,6 +85,8 @@ class NodeMetrics : public prometheus::Collectable {
 }  // namespace
 
 struct MetricsServer::State {
+  explicit State(const std::vector<std::string>& options) : exposer(options) {}
+
   std::shared_ptr<NodeMetrics> metrics;
   prometheus::Exposer exposer;
 };
@@ -95,11 +97,12 @@ MetricsServer::MetricsServer(const std::string& address, const Membership& membe
   const std::vector<std::string> options{"listening_ports",    bound.text(), "num_threads", "4",
                                          "request_timeout_ms", "2000"};
   try {
-    state_.reset(new State{std::make_shared<NodeMetrics>(membership, devices, sessions), prometheus::Exposer(options)});
+    state_ = std::make_unique<State>(options);
   } catch (const std::runtime_error&) {
     fail(ErrorKind::io, "cannot serve metrics at {}; the port may be in use, so change `metrics` in the config",
          printable(address));
   }
+  state_->metrics = std::make_shared<NodeMetrics>(membership, devices, sessions);
   state_->exposer.RegisterCollectable(state_->metrics);
   bound.port = static_cast<std::uint16_t>(state_->exposer.GetListeningPorts().at(0));
   spdlog::info("metrics are at http://{}/metrics", bound.text());

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from jobs import assert_same, assert_says, jacobi
-from nodes import Nodes
+from nodes import Nodes, wait_until
 from splitting import KERNELS, LongJobs, add_worker, make_pool, names
 
 RANDOM = np.random.default_rng(2)
@@ -60,6 +60,13 @@ def test_an_input_that_all_need_leaves_the_coordinator_once(trio):
     out, report = split(trio, "gather", N, "out", **{"from": table}, at=at)
     assert_same(out, table[at])
     assert report["bytes_sent"] < 1.5 * table.nbytes
+
+    def sent_again():
+        out, report = split(trio, "gather", N, "out", **{"from": table}, at=at)
+        assert_same(out, table[at])
+        return report["bytes_sent"]
+
+    wait_until(lambda: sent_again() < at.nbytes + table.nbytes / 100, "the table to come from a cache", timeout=30)
 
 
 def test_a_kernels_own_error_ends_the_job(trio):

@@ -59,7 +59,7 @@ class LongJobs:
             self.rounds_a_second = min(self.rounds_a_second * 0.1 / seconds, 1e9)
 
     def in_place(self, seconds, kernel="churn"):
-        rounds = max(int(seconds * self.rounds_a_second), 1)
+        rounds = min(max(int(seconds * self.rounds_a_second), 1), 2**32 - 1)
         words = ["run", kernel, "--global", ITEMS, "x=start.npy", f"rounds={rounds}", "--out", "x=end.npy"]
         return words, step_on(self.start, rounds)
 

@@ -297,6 +297,27 @@ TEST_CASE("after a barrier that a group may skip, each item has its own checks a
   }
 }
 
+TEST_CASE("a loop whose barriers lie under conditions computes what its source says") {
+  const BuiltProgram program(compile_text(R"(
+    #define STEP(at, add) y[i] += x[at], y[i] = y[i] * 3 + add
+    kernel void k(global uint* x, global uint* y, int n, int m) {
+      int i = get_global_id(0);
+      for (int k = 0; k < n; k++) {
+        if (n == 2) {
+          barrier(1); STEP(i * 2 + 2, 4);
+          barrier(1); STEP(i * 2 + 2, 4);
+          barrier(1); if (i & 4) STEP(i * 3 + 2, 7); else if (i & 1) STEP(i, 3); else STEP(i * 3 + 1, 5);
+        }
+        if (n > 0) {
+          barrier(1); if (i < m) { if (i & 1) STEP(i + 2, 2); else STEP(i * 3 + 2, 8); }
+        }
+        if (k == 1) break;
+      }
+    })"));
+  CHECK(program.run("k", line_of(8, 8), {Ints{1, 2, 3, 4, 5}, Ints(8), 2, 3}).arguments[1].as<int>() ==
+        Ints{42476, 59450, 13694, 1764, 1540, 1540, 1540, 1540});
+}
+
 // Oclgrind rightly objects to such a barrier.
 TEST_CASE("an item that a CPU takes past its own guard, to a barrier, is still checked", "[long]") {
   const auto request = compile_request(R"(

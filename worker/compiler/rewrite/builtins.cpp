@@ -74,6 +74,7 @@ std::string FunctionWriter::user_call(const CallExpr& expression, const Function
     refuse(expression, fmt::format("\"{}\" is called recursively, so its stack has no bound", callee.getName().str()));
   if (expression.getNumArgs() != callee.getNumParams())
     refuse(expression, "this call has the wrong number of arguments");
+  written_.skippable_barriers += written.skippable_barriers > 0 ? 1 : 0;
   written_.barriers += written.barriers > 0 ? 1 : 0;
   std::string text = written.name + "(" + (written.uses_item ? item() : "item");
   for (const Expr* argument : expression.arguments()) text += ", " + value(argument);

@@ -17,15 +17,20 @@ std::string FunctionWriter::funnel() {
 
 std::string FunctionWriter::branch(const Stmt* node) {
   const std::size_t barriers = written_.barriers;
-  const std::string text = block(node);
-  return unit_.on_cpu && written_.barriers != barriers ? fmt::format("{{\n{}{}}}\n", text, funnel()) : text;
+  std::string text = block(node);
+  if (!unit_.on_cpu || written_.barriers == barriers) return text;
+  ++written_.skippable_barriers;
+  return fmt::format("{{\n{}{}}}\n", text, funnel());
 }
 
 std::string FunctionWriter::funnel_after_barrier() { return unit_.on_cpu && written_.barriers > 0 ? funnel() : ""; }
 
 std::string FunctionWriter::loop_body(const Stmt* node) {
   const bool continues = llvm::any_of(nodes_of(node), [](const Stmt* inner) { return isa<ContinueStmt>(inner); });
-  return continues ? branch(node) : block(node);
+  const std::size_t skippable = written_.skippable_barriers;
+  std::string text = continues ? branch(node) : block(node);
+  if (written_.skippable_barriers != skippable) unit_.skips_barrier_in_loop = true;
+  return text;
 }
 
 void FunctionWriter::plan_exits() {

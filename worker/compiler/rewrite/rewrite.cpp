@@ -55,6 +55,8 @@ void rewrite(const clang::ASTContext& context, const wire::Device& device, const
     }
   }
   if (!refusals.empty()) fail(ErrorKind::build_failed, "{}", fmt::join(refusals, "\n"));
+  // Funnels are not enough for these: PoCL computes wrong values from what its first optimiser makes of them.
+  if (checked.skips_barrier_in_loop && !checked.interpreted) program.mutable_options()->append(" -cl-opt-disable");
   program.set_text(preamble(device, std::max(checked.local_slots(), unchecked.local_slots())) + checked.text() +
                    unchecked.text() + entries);
 }

@@ -26,8 +26,9 @@ struct WrittenFunction {
   std::string name;
   bool complete = false;
   bool uses_item = false;
-  std::size_t barriers = 0;  ///< Its own, and its calls of functions that have any.
-  std::set<Object> objects;  ///< The variables and literals that it points to.
+  std::size_t barriers = 0;            ///< Its own, and its calls of functions that have any.
+  std::size_t skippable_barriers = 0;  ///< Likewise, its branches that have one.
+  std::set<Object> objects;            ///< The variables and literals that it points to.
 };
 
 /// What the checked, or the unchecked, functions of one rewritten source share. Each part is written on first use, so
@@ -41,6 +42,7 @@ class Unit {
   const bool on_cpu;
   const bool interpreted;  ///< The device is Oclgrind.
   TypeTable types;
+  bool skips_barrier_in_loop = false;
 
   /// Throws if the function, or one that it calls, is refused.
   const WrittenFunction& function(const clang::FunctionDecl& definition);

@@ -151,6 +151,18 @@ def test_steps_exchange_halos_between_workers(trio):
     "kernel, grid, output, arguments",
     [
         ("blur", "200,150", "dst", {"src": RANDOM.integers(0, 256, (150, 200, 4), np.uint8), "radius": 3}),
+        (
+            "matmul",
+            "48,160",
+            "c",
+            {
+                "a": np.eye(160, 70, dtype=np.float32) + 1,
+                "b": integers((70, 48), np.float32),
+                "m": 160,
+                "n": 48,
+                "k": 70,
+            },
+        ),
         ("reduce_sum", 4096, "sums", {"x": RANDOM.random(100_001, np.float32), "sums": "zeros:16", "n": 100_001}),
     ],
 )

@@ -97,8 +97,8 @@ struct Simulation {
     Machine& machine = machines[id];
     if (now < machine.arrives || now >= machine.leaves) return dealer.remove(id);
     if (!dealer.has(id)) dealer.add(id, {});
-    if (!machine.work_left.empty() && now < machine.stalls &&
-        (machine.work_left.front() -= machine.speed * tick) <= 0) {
+    if (!machine.work_left.empty() && now < machine.stalls) machine.work_left.front() -= machine.speed * tick;
+    if (!machine.work_left.empty() && machine.work_left.front() <= 0) {
       machine.work_left.pop_front();
       for (const std::size_t unit : dealer.finish(id, now)) ++results[unit];
     }

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import time
@@ -42,7 +43,7 @@ def daemon(environment: dict[str, str], log: Path, prefix: Sequence[str] = (), p
                 time.sleep(0.02)
             yield process.pid
         finally:
-            process.terminate()
+            process.send_signal(signal.SIGINT)
 
 
 @contextmanager

@@ -27,6 +27,9 @@ class Backend {
   virtual void read_jacobi(std::span<float> grid) = 0;
 };
 
+/// The source of a shipped kernel.
+std::string kernel_text(const std::string& name);
+
 /// The best device of this node's pool.
 std::unique_ptr<Backend> library_backend();
 /// The first GPU that the ICD loader offers, or else its first device.

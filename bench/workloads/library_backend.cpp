@@ -31,7 +31,7 @@ class LibraryBackend : public Backend {
   void finish() override { last_->get(); }
 
   void prepare_jacobi(std::span<const float> grid, int n) override {
-    const Kernel jacobi = session_.kernel("jacobi");
+    const Kernel jacobi = session_.kernel(Source::from_text(kernel_text("jacobi")));
     grid_ = session_.upload(grid);
     const auto next = session_.buffer<float>(grid.size());
     two_steps_ = session_.recording();
@@ -45,8 +45,8 @@ class LibraryBackend : public Backend {
   void read_jacobi(std::span<float> grid) override { session_.submit(list_.read(grid_, grid)).get(); }
 
  private:
-  Session session_ = Pool::open().connect(Needs{.kernels = {{"saxpy"}}});
-  Kernel saxpy_ = session_.kernel("saxpy");
+  Session session_ = Pool::open().connect();
+  Kernel saxpy_ = session_.kernel(Source::from_text(kernel_text("saxpy")));
   List list_ = session_.list();
   std::optional<Future> last_;
   Buffer<float> x_, y_, out_, grid_;

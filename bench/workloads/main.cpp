@@ -22,8 +22,18 @@
 #include <vector>
 
 #include "bench/workloads/backend.hpp"
+#include "common/base/embedded.hpp"
+
+namespace clpool {
+std::span<const EmbeddedFile> shipped_kernel_files();
+}
 
 namespace clpool::bench {
+
+std::string kernel_text(const std::string& name) {
+  return std::string(std::ranges::find(shipped_kernel_files(), name + ".cl", &EmbeddedFile::name)->text);
+}
+
 namespace {
 
 /// In seconds, sorted.

@@ -2,14 +2,8 @@
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_ENABLE_EXCEPTIONS
 #include <CL/opencl.hpp>
-#include <algorithm>
 
 #include "bench/workloads/backend.hpp"
-#include "common/base/embedded.hpp"
-
-namespace clpool {
-std::span<const EmbeddedFile> shipped_kernel_files();
-}
 
 namespace clpool::bench {
 namespace {
@@ -74,8 +68,7 @@ class OpenclBackend : public Backend {
 
  private:
   cl::Kernel build(const std::string& name) {
-    const auto file = std::ranges::find(shipped_kernel_files(), name + ".cl", &EmbeddedFile::name);
-    const cl::Program program(context_, std::string(file->text));
+    const cl::Program program(context_, kernel_text(name));
     program.build(device_, "");
     return {program, name.c_str()};
   }

@@ -60,6 +60,14 @@ void apply_to_kernel(const JobSettings& settings, Job& job) {
   }
 }
 
+/// After `y=x`, the output `y` is the buffer `x`.
+std::string buffer_to_save(const std::string& output, const JobSettings& settings, const Job& job) {
+  const auto argument = std::ranges::find(settings.arguments, output, &Job::Named::name);
+  const bool is_alias = !job.from_file && argument != settings.arguments.end() &&
+                        std::ranges::count(job.buffers, argument->text, &Job::Buffer::name) > 0;
+  return is_alias ? argument->text : output;
+}
+
 void override_in_file(const Job::Named& given, Job& job) {
   const auto buffer = std::ranges::find(job.buffers, given.name, &Job::Buffer::name);
   if (buffer != job.buffers.end()) {
@@ -102,7 +110,7 @@ void JobSettings::apply_to(Job& job) const {
   for (const auto& output : outputs) {
     std::erase_if(job.outputs, [&](const Job::Output& old) { return old.name == output.name; });
   }
-  for (const auto& output : outputs) job.outputs.push_back({output.name, output.text});
+  for (const auto& output : outputs) job.outputs.push_back({buffer_to_save(output.name, *this, job), output.text});
 }
 
 void JobLine::declare(Command& command) {

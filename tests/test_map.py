@@ -36,7 +36,7 @@ def test_a_rerun_does_only_what_changed(desk):
     assert report["bytes_sent"] == sum(x.nbytes for x in inputs) + y.nbytes * len(report["workers"])
     for i, x in enumerate(inputs):
         assert_same(desk.load(f"out/{i}.npy"), 2 * x + 1)
-    assert counts(desk.report(*SAXPY, a=2, y=y)) == (0, 100, 0)
+    assert counts(desk.report(*SAXPY, "--split", a=2, y=y)) == (0, 100, 0)
 
     np.save(desk / "in/3.npy", -inputs[3])
     (desk / "out/4.npy").unlink()

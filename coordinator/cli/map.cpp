@@ -16,6 +16,7 @@ struct MapLine : JobLine {
   std::string each;
   std::string rows;
   std::string manifest;
+  bool split = false;  ///< It changes nothing.
 };
 
 /// Takes the files that a shell has listed out of the line's arguments.
@@ -78,6 +79,7 @@ void add_map(Command& root) {
       .option("--each", line->each, "NAME FILE...|NAME=GLOB", "One item for each file, which that buffer is read from")
       .option("--rows", line->rows, "FILE.csv", "One item for each row; the header names the arguments")
       .option("--manifest", line->manifest, "FILE", "By default manifest.jsonl, among the outputs")
+      .flag("--split", line->split, "Accepted as for run; a batch always uses every device that fits")
       .footer(
           "Outputs, arguments and the grid may hold {stem}, {name}, {parent}, {index} and {COLUMN}. A rerun does only\n"
           "what is missing or changed.\n\nExample:\n"

@@ -14,6 +14,8 @@ constexpr double shortest_piece = 0.004;
 constexpr double longest_piece = 2;
 /// How much of a worker's record still counts after each piece, as the cost of items drifts across a grid.
 constexpr double memory_of_pace = 0.7;
+/// Beside a worker with this share of the speed, the others can lose little by going idle early.
+constexpr double dominant_share = 0.97;
 
 double sum_of(const std::map<std::size_t, double>& rates) {
   double sum = 0;
@@ -53,6 +55,13 @@ Units Dealer::first_run(Units within, int copies) const {
   return run;
 }
 
+// Measurements alone could mislead, as another's first piece pays for compiling. One that is alone may be joined yet.
+bool Dealer::dominates(std::size_t worker, double share) const {
+  double ratings = 0;
+  for (const auto& [other, hand] : hands_) ratings += hand.terms.rating;
+  return hands_.size() > 1 && std::min(share, hands_.at(worker).terms.rating / ratings) >= dominant_share;
+}
+
 std::size_t Dealer::piece_size(std::size_t worker, const Rates& rates, std::size_t free) const {
   const Hand& hand = hands_.at(worker);
   const double rate = rates.at(worker);
@@ -62,7 +71,10 @@ std::size_t Dealer::piece_size(std::size_t worker, const Rates& rates, std::size
   if (hand.pace.is_measured()) {
     // Growth is gradual, as the items so far may have been the cheap ones.
     const auto last = static_cast<double>(hand.last_size);
-    size = std::min({static_cast<double>(free) * share / 3, all * share / 24, rate * longest_piece, 2 * last});
+    // Small pieces balance the end, but a GPU is partly idle at the end of each.
+    const double own = static_cast<double>(free) * share;
+    size = dominates(worker, share) ? own : std::min(own / 3, all * share / 24);
+    size = std::min({size, rate * longest_piece, 2 * last});
     size = std::max(size, std::min(rate * shortest_piece, 8 * last));
   }
   return std::max({static_cast<std::size_t>(std::lround(size)), hand.terms.least, std::size_t{1}});

@@ -52,6 +52,7 @@ class Dealer {
   using Rates = std::map<std::size_t, double>;
 
   Rates rates() const;
+  bool dominates(std::size_t worker, double share) const;
   std::size_t piece_size(std::size_t worker, const Rates& rates, std::size_t free) const;
   std::optional<Units> fresh_piece(std::size_t worker, double now) const;
   std::optional<Units> stragglers_piece(std::size_t worker, double now) const;

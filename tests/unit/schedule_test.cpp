@@ -90,20 +90,22 @@ struct Simulation {
     double arrives = 0;
     double stalls = 1e9;
     double leaves = 1e9;
+    double rating = 1;
+    double cost_of_a_piece = 0;
     std::deque<double> work_left;
   };
 
   void advance(std::size_t id, double now) {
     Machine& machine = machines[id];
     if (now < machine.arrives || now >= machine.leaves) return dealer.remove(id);
-    if (!dealer.has(id)) dealer.add(id, {});
+    if (!dealer.has(id)) dealer.add(id, {.rating = machine.rating});
     if (!machine.work_left.empty() && now < machine.stalls) machine.work_left.front() -= machine.speed * tick;
     if (!machine.work_left.empty() && machine.work_left.front() <= 0) {
       machine.work_left.pop_front();
       for (const std::size_t unit : dealer.finish(id, now)) ++results[unit];
     }
     while (const auto piece = dealer.deal(id, now)) {
-      double& work = machine.work_left.emplace_back();
+      double& work = machine.work_left.emplace_back(machine.cost_of_a_piece);
       for (auto unit = piece->begin; unit < piece->end; ++unit) work += cost(unit);
       dealt += piece->size();
     }
@@ -143,6 +145,12 @@ TEST_CASE("pieces follow speeds that nobody declared") {
   REQUIRE(even.dealt <= Simulation::units * 21 / 20);
   Simulation costly_middle{machines, [](std::size_t unit) { return unit > 400 && unit < 700 ? 3 : 0.05; }};
   REQUIRE(costly_middle.efficiency() > 0.9);
+}
+
+TEST_CASE("a slow device does not make a fast one run many pieces") {
+  const double slow = GENERATE(0.1, 1.0, 5.0);
+  Simulation simulation{{{.speed = 400, .rating = 400, .cost_of_a_piece = 2}, {.speed = slow, .rating = slow}}};
+  REQUIRE(simulation.run() < 1.035 * Simulation::units / 400);
 }
 
 TEST_CASE("a stalled worker costs little more than its absence") {

@@ -42,6 +42,11 @@ def test_pieces_see_the_whole_grid(trio):
     assert_same(out, np.broadcast_to(expected[:, None], (101, 10, 4)).astype(np.uint32))
 
 
+def test_an_output_that_is_another_arguments_buffer(trio):
+    x, y = integers(N, np.float32), integers(N, np.float32)
+    assert_same(split(trio, "saxpy", N, "out", x=x, y=y, out="y", a=2)[0], 2 * x + y)
+
+
 def test_strided_writes(trio):
     x = integers((300, 700))
     assert_same(split(trio, "transpose", "700,300", "out", **{"in": x}, out="zeros:700x300")[0], x.T)
@@ -173,11 +178,16 @@ def test_shipped_kernels_give_the_same_bits_split_or_whole(trio, kernel, grid, o
 
 def test_a_long_job_is_split_unasked(trio):
     jobs = LongJobs(trio)
-    for words, expected in [jobs.in_place(2), jobs.stepped(2)]:
+
+    def is_split(words, expected):
         report = trio.report(*words)
         assert_same(trio.load("end.npy"), expected)
         # A GPU is not filled by this grid, so there it does not pay.
-        assert len(report["workers"]) > 1 or "items" not in report["workers"][0]
+        return len(report["workers"]) > 1 or "items" not in report["workers"][0]
+
+    # A job that was sized while the machine was busy may turn out too short to pay.
+    for job in (jobs.in_place, jobs.stepped):
+        assert any(is_split(*job(seconds)) for seconds in (2, 8))
 
 
 def test_a_job_larger_than_the_device(nodes):

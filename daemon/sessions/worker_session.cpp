@@ -180,7 +180,8 @@ void WorkerSession::send_outcomes() {
     wire::Outcome& outcome = *reply.mutable_outcome();
     auto results = executor_.take_outcome(outcome);
     if (pending.disallowed && outcome.has_failure()) to_wire(*pending.disallowed, *outcome.mutable_failure());
-    if ((unsent_printed_ += outcome.printed().size()) > max_unsent_printed) outcome.clear_printed();
+    unsent_printed_ += outcome.printed().size();
+    if (unsent_printed_ > max_unsent_printed) outcome.clear_printed();
     if (pending.refusal) {
       to_wire(*pending.refusal, *outcome.mutable_failure());
     } else {

@@ -51,10 +51,10 @@ def main() -> None:
         clpool_map("*.npy", "clpool")
         ours = count / (time.perf_counter() - start)
 
-        with LocalCluster(threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        cluster = LocalCluster(threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+        with cluster, Client(cluster) as client:
             import batch  # Workers must find the task by its module, so that each keeps its device.
 
-            client = Client(cluster)
             client.run(batch.task, paths[0])
             start = time.perf_counter()
             client.gather(client.map(batch.task, paths))

@@ -30,7 +30,8 @@ def plain_tcp_seconds(size: int) -> float:
 
 
 def shaped(gigabits: int) -> None:
-    tbf = ["qdisc", "replace", "dev", "lo", "root", "tbf", "rate", f"{gigabits}gbit", "burst", "4mb", "latency", "10ms"]
+    burst = f"{400 * gigabits}kb"
+    tbf = ["qdisc", "replace", "dev", "lo", "root", "tbf", "rate", f"{gigabits}gbit", "burst", burst, "latency", "10ms"]
     subprocess.run(["tc", *tbf], check=True)
     size = gigabits * (16 << 20)
     with loopback_pool() as pool:

@@ -1,8 +1,24 @@
 #include "worker/executor/transfers.hpp"
 
+#include <sys/mman.h>
+
 #include "common/base/fail.hpp"
 
 namespace clpool {
+namespace {
+
+/// NVIDIA's driver puts a small write from unpinned memory into the kernels' own command stream. One from pinned memory
+/// goes to a copy engine, which costs a second time slice when several processes share the GPU.
+constexpr std::uint64_t max_unpinned_write = 16U << 10U;
+
+}  // namespace
+
+Transfers::Transfers(SharedArea& area, Timeline& timeline, Buffers& buffers)
+    : area_(area), timeline_(timeline), buffers_(buffers) {
+  const void* view = ::mmap(nullptr, sizeof(SharedArea), PROT_READ, MAP_SHARED, shared_area_fd, 0);
+  if (view == MAP_FAILED) fail_errno("cannot map the shared memory");
+  unpinned_ = &static_cast<const SharedArea*>(view)->staging;
+}
 
 void Transfers::begin_list(const ListSlot& slot) {
   payload_ = slot.payload_offset();
@@ -43,8 +59,10 @@ void Transfers::transfer(const RangeUse& use) {
   const std::uint64_t size = use.block.bytes();
   if (chunk_count(size) == 0) {
     std::uint64_t& cursor = use.writes() ? payload_ : results_;
-    const auto bytes = std::span(area_.staging.lists).subspan(std::exchange(cursor, cursor + size), size);
-    return use.writes() ? buffers_.write(buffer, use.block, 0, bytes) : buffers_.read(buffer, use.block, 0, bytes);
+    const std::uint64_t at = std::exchange(cursor, cursor + size);
+    if (!use.writes()) return buffers_.read(buffer, use.block, 0, std::span(area_.staging.lists).subspan(at, size));
+    const Staging& staging = size <= max_unpinned_write ? *unpinned_ : area_.staging;
+    return buffers_.write(buffer, use.block, 0, std::span(staging.lists).subspan(at, size));
   }
   for (std::uint64_t first = 0; first < size; first += chunk_size(size)) {
     const std::uint64_t length = std::min(chunk_size(size), size - first);

@@ -9,8 +9,7 @@ namespace clpool {
 /// large ones chunk by chunk, each while the lanes work on its neighbours.
 class Transfers {
  public:
-  Transfers(SharedArea& area, Timeline& timeline, Buffers& buffers)
-      : area_(area), timeline_(timeline), buffers_(buffers) {}
+  Transfers(SharedArea& area, Timeline& timeline, Buffers& buffers);
 
   void begin_list(const ListSlot& slot);
   void transfer(const RangeUse& use);
@@ -27,6 +26,7 @@ class Transfers {
   SharedArea& area_;
   Timeline& timeline_;
   Buffers& buffers_;
+  const Staging* unpinned_;  ///< The same memory at an address that the driver has not pinned.
   std::uint64_t payload_ = 0;
   std::uint64_t results_ = 0;
   std::uint64_t next_upload_ = 0;

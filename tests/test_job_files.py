@@ -112,6 +112,7 @@ def test_fill_copy_and_steps_that_repeat_together(desk):
         ("[outputs]", "[output]", [":12:", 'did you mean "outputs"']),
         ('"jacobi"', '"jacobbi"', [":6:", "jacobbi"]),
         ("repeat = 500", "repeat = 2.5", [":9:", "whole number"]),
+        ("repeat = 500", "repeat = 1e30", [":9:", "whole number"]),
         ("repeat = 500", "repeat = ", [":9:"]),
         ("repeat = 500", "local = [4096, 4096]", [":6:", "4096"]),
         ('dst = "next"', 'dst = "nxet"', [":8:", 'did you mean "next"']),

@@ -8,6 +8,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/state/toml_number.hpp"
 #include "common/transport/address.hpp"
 
 namespace clpool {
@@ -64,7 +65,7 @@ struct Setting {
   }
 
   std::int64_t count(std::int64_t least) const {
-    const auto number = value.is_number() ? value.value<std::int64_t>() : std::nullopt;
+    const auto number = whole_number(value);
     return require(number >= least && number <= max_setting ? number : std::nullopt,
                    fmt::format("a whole number from {} to {}", least, max_setting));
   }

@@ -19,7 +19,7 @@ Bits bits_of(const RangeSet& set) {
   std::optional<std::uint64_t> last_end;
   for (const auto [begin, end] : set) {
     RC_ASSERT(begin < end);
-    RC_ASSERT(!last_end || *last_end < begin);
+    if (last_end) RC_ASSERT(*last_end < begin);
     last_end = end;
     for (auto at = begin; at < end; ++at) bits.set(at);
   }

@@ -44,6 +44,7 @@ TEST_CASE("a config as people type it") {
   REQUIRE_ERROR(config_of("[limits]\ndevices = []"), bad_input, "line 2", "above the line [limits]");
   REQUIRE_ERROR(config_of("sessions = 1"), bad_input, "below the line [limits]");
   REQUIRE_ERROR(config_of("limits.sessions = 1.5"), bad_input, "whole number");
+  REQUIRE_ERROR(config_of("limits.sessions = 1e30"), bad_input, "whole number");
   REQUIRE_ERROR(config_of("limits.sessions = 0"), bad_input, "from 1");
   REQUIRE_ERROR(config_of("limits.memory_share = 90"), bad_input, "at most 1");
   REQUIRE_ERROR(config_of("limits.memory_share = nan"), bad_input, "at most 1");

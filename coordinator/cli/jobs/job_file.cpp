@@ -10,6 +10,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/state/toml_number.hpp"
 #include "coordinator/cli/jobs/words.hpp"
 
 namespace clpool::cli {
@@ -101,7 +102,7 @@ class JobFileReader {
   }
 
   std::uint64_t whole_value(const toml::node& node, std::string_view key, std::int64_t least = 0) const {
-    const auto value = node.is_number() ? node.value<std::int64_t>() : std::nullopt;
+    const auto value = whole_number(node);
     if (!value || *value < least) refuse(node, "\"{}\" must be a whole number, {} or more", key, least);
     return *value;
   }

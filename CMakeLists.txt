@@ -22,6 +22,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition -fstack-protector-strong)
 
 include(GNUInstallDirs)
+include(cmake/Sanitize.cmake)
 include(cmake/Targets.cmake)
 
 find_package(Threads REQUIRED)

@@ -52,3 +52,14 @@ target_link_libraries(consumer_saxpy PRIVATE clpool)
 # It needs a pool, so test_opencl_driver.py runs it.
 clpool_test_program(opencl OpenCL::OpenCL)
 add_dependencies(test_opencl clpool_icd)
+
+# The fuzz targets: a short seeded run among the tests, and libFuzzer's own program for `./dev fuzz`.
+clpool_test_program(fuzz clpool_formats)
+set_target_properties(test_fuzz PROPERTIES UNITY_BUILD ON)
+if(CLPOOL_SANITIZE STREQUAL address)
+  add_executable(fuzzer fuzz/frames.cpp fuzz/files.cpp fuzz/libfuzzer.cpp)
+  set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  clpool_expose(fuzzer tests)
+  target_link_libraries(fuzzer PRIVATE clpool_formats)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

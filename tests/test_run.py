@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from jobs import KERNELS, Desk, assert_same, assert_says, kernel
-from nodes import BUILD, PATIENCE
+from nodes import BUILD, PATIENCE, SANITIZED
 
 X = np.arange(1000, dtype=np.float32)
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
@@ -159,7 +159,7 @@ def test_a_large_file_streams_in_bounded_memory(desk):
         command, cwd=desk.folder, env=desk.node.environment, capture_output=True, text=True, check=False
     )
     assert result.returncode == 0, result.stderr
-    assert int(result.stderr.split()[-1]) < 200 * 1024
+    assert SANITIZED or int(result.stderr.split()[-1]) < 200 * 1024
     assert np.array_equal(np.load(desk / "out.npy", mmap_mode="r"), 2 * x)
     for name in ["x.npy", "out.npy"]:
         (desk / name).unlink()

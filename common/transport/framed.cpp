@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "common/base/fail.hpp"
+#include "common/transport/first_frame.hpp"
 
 namespace clpool {
 
@@ -30,7 +31,7 @@ std::span<std::byte> FramedStream::add_header(std::size_t message_size, std::siz
 
 std::span<std::byte> FramedStream::add(std::span<const std::byte> message, std::size_t payload_size) {
   const auto body = add_header(message.size(), payload_size);
-  std::memcpy(body.data(), message.data(), message.size());
+  std::ranges::copy(message, body.begin());
   return body.subspan(message.size());
 }
 
@@ -67,16 +68,20 @@ bool FramedStream::receive() {
 }
 
 std::optional<FramedStream::Frame> FramedStream::next() {
-  const auto bytes = std::span(in_.storage).subspan(consumed_, in_.size - consumed_);
+  const auto frame = first_frame(std::span(in_.storage).subspan(consumed_, in_.size - consumed_), max_frame_);
+  if (frame) consumed_ += sizeof(FrameHeader) + frame->message.size() + frame->payload.size();
+  return frame;
+}
+
+std::optional<FramedStream::Frame> first_frame(std::span<const std::byte> bytes, std::size_t max_frame) {
   FrameHeader header;
   if (bytes.size() < sizeof header) return {};
   std::memcpy(&header, bytes.data(), sizeof header);
   const std::size_t size = std::size_t{header.message_size} + header.payload_size;
-  if (size > max_frame_) fail(ErrorKind::protocol, "a frame of {} bytes is over the limit of {}", size, max_frame_);
+  if (size > max_frame) fail(ErrorKind::protocol, "a frame of {} bytes is over the limit of {}", size, max_frame);
   if (bytes.size() - sizeof header < size) return {};
-  consumed_ += sizeof header + size;
-  return Frame{bytes.subspan(sizeof header, header.message_size),
-               bytes.subspan(sizeof header + header.message_size, header.payload_size)};
+  return FramedStream::Frame{bytes.subspan(sizeof header, header.message_size),
+                             bytes.subspan(sizeof header + header.message_size, header.payload_size)};
 }
 
 }  // namespace clpool

@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CLPOOL_BUILD", ROOT / "build")).resolve()
 PATIENCE = 120
+SANITIZED = BUILD.name in ("address", "thread")
 POCL = next(Path("/etc/OpenCL/vendors").glob("*pocl*.icd"), None)
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 # Each new node would otherwise build and run the conformance suite, and build every kernel, from scratch.

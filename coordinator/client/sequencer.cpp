@@ -14,22 +14,22 @@ bool Sequencer::release(std::unique_ptr<Segment> segment) {
   return signals;
 }
 
-void Sequencer::release_held(Deadline now) {
-  for (bool moved = true; moved;) {
-    moved = false;
+Sequencer::Held* Sequencer::next_to_go() {
+  Held* next = nullptr;
+  for (auto& [queue, held] : held_) {
+    if (held.segments.empty() || !may_go(*held.segments.front())) continue;
     // A wait is a segment to itself. All that can pass do so first, before anything behind them can reset their event.
-    for (const bool only_waits : {true, false}) {
-      for (auto& [queue, held] : held_) {
-        if (held.segments.empty() || !may_go(*held.segments.front())) continue;
-        if (only_waits && held.segments.front()->waits_for == 0) continue;
-        release(std::move(held.segments.front()));
-        held.segments.pop_front();
-        held.since = now;
-        moved = true;
-        if (!only_waits) break;
-      }
-      if (moved) break;
-    }
+    if (held.segments.front()->waits_for != 0) return &held;
+    if (next == nullptr) next = &held;
+  }
+  return next;
+}
+
+void Sequencer::release_held(Deadline now) {
+  while (Held* held = next_to_go()) {
+    release(std::move(held->segments.front()));
+    held->segments.pop_front();
+    held->since = now;
   }
   std::erase_if(held_, [](const auto& entry) { return entry.second.segments.empty(); });
 }

@@ -37,6 +37,8 @@ class Sequencer {
   bool may_go(const Segment& segment) const { return segment.waits_for == 0 || signalled_.contains(segment.waits_for); }
   /// True if it signals.
   bool release(std::unique_ptr<Segment> segment);
+  /// Null if no queue can move.
+  Held* next_to_go();
   void release_held(Deadline now);
 
   std::map<std::uint32_t, Held> held_;

@@ -36,6 +36,7 @@ void describe_limits(const cl::Device& device, wire::Device& out) {
   out.set_max_allocation(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
   out.set_local_memory(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
   out.set_constant_memory(device.getInfo<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>());
+  out.set_max_parameter_size(device.getInfo<CL_DEVICE_MAX_PARAMETER_SIZE>());
   out.set_max_group_items(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>());
   auto sizes = device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>();
   sizes.resize(3, 1);
@@ -63,6 +64,7 @@ wire::Device describe(const cl::Device& device, const std::string& platform, std
   out.set_kind(type == CL_DEVICE_TYPE_GPU   ? wire::Device::GPU
                : type == CL_DEVICE_TYPE_CPU ? wire::Device::CPU
                                             : wire::Device::OTHER);
+  if (out.kind() == wire::Device::CPU) out.set_group_form(wire::Device::ITEM_LOOPS);
   describe_features(device, out);
   // The reference interpreter rounds as its host does, correctly, but does not say so.
   if (platform == "Oclgrind") out.set_strict_floats(true);

@@ -39,7 +39,10 @@ std::vector<cl::Kernel> BuiltProgram::build(Variant variant) const {
   const std::string options = compiled_.options() + (variant.strict ? option_strict : compiled_.relaxed_options()) +
                               option_for(variant.proof) + (variant.no_offsets ? option_no_offsets : "") +
                               (variant.windows ? option_windows : "");
-  if (program.build(device_, options.c_str()) != CL_SUCCESS) {
+  // PoCL's build can fail when another executor writes the same program to its cache at that moment.
+  constexpr int most_tries = 3;
+  for (int tries = 1; program.build(device_, options.c_str()) != CL_SUCCESS; ++tries) {
+    if (tries < most_tries) continue;
     fail(ErrorKind::build_failed, "the device's driver could not build the kernel:\n{}",
          program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
   }

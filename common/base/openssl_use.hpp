@@ -1,15 +1,16 @@
 #pragma once
 
+#include "common/base/fork.hpp"
+
 namespace clpool {
 
-/// Held around each call into OpenSSL. A program that had loaded OpenSSL before clpool, as Python has, cleans it up as
-/// it exits, while a session's threads may still be sending. That waits for these, and afterwards they throw `lost`.
+/// Held around each call into OpenSSL, so that a forked child finds none of OpenSSL's locks taken.
 class OpensslUse {
  public:
   OpensslUse();
-  OpensslUse(const OpensslUse&) = delete;
-  OpensslUse& operator=(const OpensslUse&) = delete;
-  ~OpensslUse();
+
+ private:
+  ForkDelay delay_;
 };
 
 }  // namespace clpool

@@ -57,6 +57,7 @@ void insert_record(Database& database, const Record& record) {
 }  // namespace
 
 std::shared_ptr<Membership> Membership::open(const Home& home) {
+  const ForkDelay delay;
   if (std::filesystem::exists(pool_file(home))) {
     auto database = pool_database(pool_file(home));
     if (!stored_pool(database).empty()) {
@@ -80,6 +81,7 @@ std::shared_ptr<Membership> Membership::create(const Home& home, const wire::Bac
 }
 
 std::shared_ptr<Membership> Membership::in_memory(const wire::Backup& identity) {
+  const ForkDelay delay;
   return create_in(pool_database({}), identity);
 }
 
@@ -109,6 +111,12 @@ Membership::Membership(NodeKey key, Database database)
       seen_changes_(database_.outside_changes()),
       stored_(load()),
       roster_(stored_) {}
+
+Membership::~Membership() {
+  // Closing takes SQLite's own locks.
+  const ForkDelay delay;
+  const Database closed = std::move(database_);
+}
 
 std::shared_ptr<const Roster> Membership::load() {
   Records records;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/fork.hpp"
 #include "common/identity/roster.hpp"
 #include "common/state/database.hpp"
 #include "common/state/home.hpp"
@@ -13,7 +14,7 @@
 namespace clpool {
 
 /// A node's key and its copy of the pool's records. Any thread may call it, and several processes may have one home
-/// open.
+/// open. A forked child may go on using it, as no fork happens while the database is in use.
 class Membership {
  public:
   /// Throws `no_pool` if the node has joined none.
@@ -29,6 +30,7 @@ class Membership {
   static bool erase(const Home& home);
 
   Membership(NodeKey key, Database database);
+  ~Membership();
 
   const NodeKey& key() const { return key_; }
   /// Never waits for the disk.
@@ -73,13 +75,13 @@ class Membership {
 
   const NodeKey key_;
 
-  std::recursive_mutex database_mutex_;
+  ForkSafe<std::recursive_mutex> database_mutex_;
   Database database_;
   std::int64_t seen_changes_ = 0;
   std::shared_ptr<const Roster> stored_;  ///< The same as `roster_`, unless a write has failed.
   std::function<void()> changed_;
 
-  mutable std::mutex roster_mutex_;
+  mutable ForkSafe<std::mutex> roster_mutex_;
   std::shared_ptr<const Roster> roster_;
 };
 

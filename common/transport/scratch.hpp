@@ -6,6 +6,7 @@
 #include <span>
 
 #include "common/base/fail.hpp"
+#include "common/base/per_thread.hpp"
 
 namespace clpool {
 
@@ -33,9 +34,6 @@ class MessageScratch {
   google::protobuf::Arena arena_{block_.data(), block_.size()};
 };
 
-inline MessageScratch& thread_scratch() {
-  thread_local MessageScratch scratch;
-  return scratch;
-}
+inline MessageScratch& thread_scratch() { return per_thread<MessageScratch>(); }
 
 }  // namespace clpool

@@ -26,12 +26,8 @@ namespace {
 template <auto Free>
 struct Freer {
   void operator()(auto* object) const {
-    try {
-      const OpensslUse use;
-      Free(object);
-    } catch (const Error&) {
-      // It goes with the process.
-    }
+    const OpensslUse use;
+    Free(object);
   }
 };
 template <class T, auto Free>
@@ -41,6 +37,8 @@ constexpr std::size_t stranger_block = 4 << 10;
 // Large enough to make system calls rare, and small enough to stay in a core's cache.
 constexpr std::size_t member_block = 256 << 10;
 constexpr long max_certificate_bytes = 4096;
+/// RFC 8446, 5.5 allows AES-GCM 2^24.5 records under one key. This is at most 1 GiB, so a change costs next to nothing.
+constexpr std::uint64_t records_per_key = 1U << 16U;
 
 std::string openssl_reason() {
   const char* reason = ERR_reason_error_string(ERR_peek_last_error());
@@ -63,7 +61,7 @@ Owned<X509, X509_free> certificate_for(EVP_PKEY* key) {
 
 /// The socket under OpenSSL. OpenSSL's own socket BIO makes a system call for every record, and raises SIGPIPE.
 struct BufferedSocket {
-  Fd fd;
+  CloseOnForkFd fd;
   std::vector<char> received = std::vector<char>(stranger_block);
   std::size_t received_begin = 0;
   std::size_t received_end = 0;
@@ -148,9 +146,22 @@ TlsContext::TlsContext(std::string_view private_key) : state_(std::make_shared<S
 }
 
 struct TlsStream::State {
+  explicit State(Fd fd) : socket{CloseOnForkFd(std::move(fd))} {}
+
   BufferedSocket socket;
   Owned<SSL, SSL_free> ssl;
   std::string partial_frame;
+  std::uint64_t records_sent = 0;  ///< Under the present key.
+
+  /// Has the next write start with a new key, if its bytes would wear out the old one. Each end changes only its own
+  /// sending key and asks for no answer, since a lane's sender never reads. False if OpenSSL refuses.
+  bool update_key_if_due(std::size_t bytes) {
+    const std::uint64_t records = (bytes + SSL3_RT_MAX_PLAIN_LENGTH - 1) / SSL3_RT_MAX_PLAIN_LENGTH;
+    records_sent += records;
+    if (records_sent <= records_per_key) return true;
+    records_sent = records;
+    return SSL_key_update(ssl.get(), SSL_KEY_UPDATE_NOT_REQUESTED) == 1;
+  }
 
   /// Returns if the call that gave `result` only lacks input.
   void check(int result) {
@@ -161,12 +172,12 @@ struct TlsStream::State {
   }
 };
 
-TlsStream::TlsStream(const TlsContext& context, Fd socket, Role role) : state_(std::make_unique<State>()) {
+TlsStream::TlsStream(const TlsContext& context, Fd socket, Role role)
+    : state_(std::make_unique<State>(std::move(socket))) {
   const OpensslUse use;
   const int on = 1;
-  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  ::fcntl(socket.get(), F_SETFD, FD_CLOEXEC);
-  state_->socket.fd = std::move(socket);
+  ::setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  ::fcntl(fd(), F_SETFD, FD_CLOEXEC);
   state_->ssl.reset(SSL_new(context.state_->context.get()));
   require(state_->ssl != nullptr);
   BIO* bio = BIO_new(BufferedSocket::method());
@@ -262,9 +273,11 @@ bool TlsStream::try_receive(google::protobuf::MessageLite& message, std::size_t 
 }
 
 void TlsStream::queue(std::span<const std::byte> bytes) {
+  if (bytes.empty()) return;
   const OpensslUse use;
   std::size_t count = 0;
-  if (!bytes.empty() && SSL_write_ex(state_->ssl.get(), bytes.data(), bytes.size(), &count) != 1) {
+  if (!state_->update_key_if_due(bytes.size()) ||
+      SSL_write_ex(state_->ssl.get(), bytes.data(), bytes.size(), &count) != 1) {
     fail(ErrorKind::lost, "TLS failed: {}", openssl_reason());
   }
 }

@@ -24,6 +24,10 @@ wire::SessionAddress address_of(const Greeted& greeted) {
   return address;
 }
 
+Error inherited_session() {
+  return {ErrorKind::lost, "this session belongs to the process that forked this one; connect again in the child"};
+}
+
 /// Completes the segment's request, which so far has only commands.
 void add_list_fields(Segment& segment, std::uint32_t queue, Draft& draft) {
   auto& request = thread_scratch().make<wire::Request>();
@@ -65,8 +69,22 @@ Connection::Connection(Greeted greeted, Dialer dial, const std::string& node)
   device_.memory_limit = validator_.memory_limit();
 }
 
+Connection::Lock Connection::take_lock() {
+  if (mark_.is_inherited()) throw inherited_session();
+  return Lock(mutex_);
+}
+
+bool Connection::end_if_inherited(Submission& submission) const {
+  if (!mark_.is_inherited()) return false;
+  if (!submission.done) submission.report.error = inherited_session();
+  submission.done = true;
+  return true;
+}
+
 void Connection::close() {
-  Lock lock(mutex_);
+  // In a forked child, the reference of the session's thread is never dropped, so nothing is destroyed either.
+  if (mark_.is_inherited()) return;
+  Lock lock = take_lock();
   closing_ = true;
   exchange_.close({ErrorKind::lost, "it was closed"});
   note_endings();
@@ -77,12 +95,12 @@ void Connection::close() {
 }
 
 Traffic Connection::traffic() {
-  const Lock lock(mutex_);
+  const Lock lock = take_lock();
   return exchange_.traffic();
 }
 
 void Connection::check(const wire::Command& command, std::uint32_t index, bool recorded, Tally& tally) {
-  const Lock lock(mutex_);
+  const Lock lock = take_lock();
   recorded ? validator_.check_recorded(command, index, tally) : validator_.check(command, index, tally);
 }
 
@@ -116,7 +134,7 @@ void Connection::send_farewells() {
 }
 
 void Connection::create(const std::shared_ptr<BufferState>& buffer, wire::Create create) {
-  const Lock lock(mutex_);
+  const Lock lock = take_lock();
   send_farewells();
   buffer->id = ++last_id_;
   if (create.name().empty()) create.set_name(fmt::format("buffer {}", buffer->id));
@@ -130,7 +148,7 @@ void Connection::create(const std::shared_ptr<BufferState>& buffer, wire::Create
 }
 
 void Connection::create(const std::shared_ptr<RecordingState>& recording) {
-  const Lock lock(mutex_);
+  const Lock lock = take_lock();
   send_farewells();
   recording->id = ++last_id_;
   recording->record.set_recording(recording->id);
@@ -142,7 +160,7 @@ void Connection::create(const std::shared_ptr<RecordingState>& recording) {
 }
 
 void Connection::create(EventState& event) {
-  const Lock lock(mutex_);
+  const Lock lock = take_lock();
   event.id = ++last_id_;
   event.connection = weak_from_this();
   event.farewell.mutable_reset()->set_event(event.id);
@@ -150,7 +168,7 @@ void Connection::create(EventState& event) {
 }
 
 wire::OpenedProgram Connection::open_program(ProgramState& program, const wire::ProgramRef& wanted) {
-  Lock lock(mutex_);
+  Lock lock = take_lock();
   send_farewells();
   wire::OpenProgram request;
   request.set_id(program.id = ++last_id_);
@@ -167,21 +185,21 @@ wire::OpenedProgram Connection::open_program(ProgramState& program, const wire::
 }
 
 bool Connection::look_up(const std::string& fingerprint) {
-  Lock lock(mutex_);
+  Lock lock = take_lock();
   const auto found = exchange_.look_up(fingerprint);
   wait_until(lock, [&] { return found->has_value(); });
   return **found;
 }
 
 void Connection::seal(const BufferState& buffer) {
-  const Lock lock(mutex_);
+  const Lock lock = take_lock();
   validator_.take_access(buffer.id, wire::HOST_WRITE);
 }
 
 void Connection::set_event(std::uint64_t event, bool signalled) {
   wire::Command command;
   signalled ? command.mutable_signal()->set_event(event) : command.mutable_reset()->set_event(event);
-  const Lock lock(mutex_);
+  const Lock lock = take_lock();
   keep_house(command);
   send_soon(Clock::now());
 }
@@ -202,7 +220,7 @@ std::shared_ptr<Submission> Connection::submit(std::uint32_t queue, Draft draft)
     }
   }
 
-  Lock lock(mutex_);
+  Lock lock = take_lock();
   send_farewells();
   const auto now = Clock::now();
   for (auto& segment : draft.segments) exchange_.add(std::move(segment), now);
@@ -292,8 +310,9 @@ bool Connection::wait_until(Lock& lock, const std::function<bool()>& done, Deadl
   return done();
 }
 
-bool Connection::wait(const Submission& submission, Deadline deadline) {
-  Lock lock(mutex_);
+bool Connection::wait(Submission& submission, Deadline deadline) {
+  if (end_if_inherited(submission)) return true;
+  Lock lock = take_lock();
   if (deadline != never && deadline <= Clock::now()) {
     if (!driven_) pump();
     return submission.done;
@@ -303,7 +322,8 @@ bool Connection::wait(const Submission& submission, Deadline deadline) {
 }
 
 void Connection::listen(const std::shared_ptr<Submission>& submission, std::function<void(const Report&)> listener) {
-  Lock lock(mutex_);
+  if (end_if_inherited(*submission)) return listener(submission->report);
+  Lock lock = take_lock();
   if (submission->done) {
     lock.unlock();
     return listener(submission->report);
@@ -313,7 +333,8 @@ void Connection::listen(const std::shared_ptr<Submission>& submission, std::func
 }
 
 void Connection::cancel(Submission& submission) {
-  const Lock lock(mutex_);
+  if (end_if_inherited(submission)) return;
+  const Lock lock = take_lock();
   if (submission.done || std::exchange(submission.cancelled, true)) return;
   exchange_.cancel(submission);
   pump();
@@ -321,7 +342,7 @@ void Connection::cancel(Submission& submission) {
 }
 
 Progress Connection::progress(const Submission& submission) {
-  const Lock lock(mutex_);
+  const Lock lock = take_lock();
   return {submission.bytes_moved, submission.bytes_to_move, submission.dispatches_done, submission.dispatches};
 }
 
@@ -337,7 +358,7 @@ void Connection::announce(Lock& lock) {
 }
 
 void Connection::run_in_background() {
-  Lock lock(mutex_);
+  Lock lock = take_lock();
   while (!closing_ || !exchange_.to_announce.empty()) {
     if (!exchange_.to_announce.empty()) {
       announce(lock);

@@ -48,13 +48,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void seal(const BufferState& buffer);
 
   std::shared_ptr<Submission> submit(std::uint32_t queue, Draft draft);
-  bool wait(const Submission& submission, Deadline deadline);
+  bool wait(Submission& submission, Deadline deadline);
   void listen(const std::shared_ptr<Submission>& submission, std::function<void(const Report&)> listener);
   void cancel(Submission& submission);
   Progress progress(const Submission& submission);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
+
+  /// Throws in a forked child, where the session's threads are missing and its socket is closed.
+  Lock take_lock();
+  /// In a forked child, fails the list if it has not ended, and returns true.
+  bool end_if_inherited(Submission& submission) const;
 
   /// Sends one command on queue 0, where a failure poisons nothing.
   void keep_house(const wire::Command& command, std::shared_ptr<Resource> makes = {});
@@ -77,6 +82,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   std::atomic<std::uint32_t> last_queue_ = 1;
   Doorbell driver_bell_;
+  ProcessMark mark_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

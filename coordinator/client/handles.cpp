@@ -6,6 +6,7 @@ namespace clpool {
 namespace client {
 
 void Mailbox::post(wire::Command farewell) {
+  if (mark_.is_inherited()) return;
   const std::lock_guard lock(mutex_);
   farewells_.push_back(std::move(farewell));
   has_mail_ = true;

@@ -6,6 +6,7 @@
 #include <clpool/session.hpp>
 #include <mutex>
 
+#include "common/base/fork.hpp"
 #include "common/base/waiting.hpp"
 #include "common/validation/validator.hpp"
 
@@ -27,6 +28,7 @@ class Mailbox {
   Doorbell doorbell;
 
  private:
+  ProcessMark mark_;
   std::mutex mutex_;
   std::vector<wire::Command> farewells_;
   std::atomic<bool> has_mail_ = false;

@@ -9,8 +9,6 @@ namespace {
 constexpr std::uint64_t segment_bytes = 384U << 10U;
 constexpr std::uint32_t segment_commands = 1024;
 
-thread_local Tally command_tally;
-
 bool reads_to_host(const wire::Command& command) { return command.has_read() || command.has_read_rect(); }
 
 }  // namespace
@@ -30,6 +28,7 @@ Segment& ListBuilder::segment_for(const wire::Request& request, const Extras& ex
         {ErrorKind::limit, fmt::format("a command takes at most {} bytes, not {}", max_request_bytes / 2, size)},
         command, draft_.commands);
   }
+  const Tally& command_tally = per_thread<Tally>();
   const auto has_room = [&](const Segment& last) {
     return last.commands < segment_commands &&
            last.cost() + size + command_tally.payload_bytes + command_tally.result_bytes <= segment_bytes &&
@@ -49,7 +48,7 @@ Segment& ListBuilder::segment_for(const wire::Request& request, const Extras& ex
 void ListBuilder::append(const wire::Request& request, const Extras& extras) {
   const wire::Command& command = request.list().commands(0);
   if (recording_ != nullptr && recording_->ended) fail(ErrorKind::usage, "the recording has already ended");
-  Tally& tally = command_tally;
+  Tally& tally = per_thread<Tally>();
   tally.clear();
   connection_->check(command, draft_.commands, recording_ != nullptr, tally);
   if (recording_ != nullptr) {

@@ -1,6 +1,7 @@
 #include <clpool/pool.hpp>
 
 #include "common/base/fail.hpp"
+#include "common/base/fork.hpp"
 #include "common/base/process.hpp"
 #include "common/transport/descriptors.hpp"
 #include "common/transport/frame.hpp"
@@ -22,8 +23,13 @@ std::shared_ptr<Membership> private_membership() {
 
 std::shared_ptr<Pool::State> start_private_pool(const std::vector<Source>& sources, wire::PrivateStart start,
                                                 std::vector<std::string> environment) {
-  const auto daemon = std::make_shared<Process>(
-      helper_program("clpoold"), Process::Options{.arguments = {"--private"}, .environment = std::move(environment)});
+  // A forked child may use its parent's daemon, but must not kill it.
+  const auto end_unless_inherited = [mark = ProcessMark()](Process* process) {
+    if (!mark.is_inherited()) delete process;
+  };
+  const std::shared_ptr<Process> daemon(
+      new Process(helper_program("clpoold"), {.arguments = {"--private"}, .environment = std::move(environment)}),
+      end_unless_inherited);
   const auto membership = private_membership();
   *start.mutable_identity() = membership->identity();
   for (const auto& source : sources) *start.add_sources() = source.state().bundle;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "common/base/per_thread.hpp"
+
 namespace clpool::footprint {
 
 using wire::Footprint;
@@ -26,10 +28,7 @@ class Evaluator::Descent {
   int& depth_;
 };
 
-Evaluator& Evaluator::of_this_thread() {
-  thread_local Evaluator evaluator;
-  return evaluator;
-}
+Evaluator& Evaluator::of_this_thread() { return per_thread<Evaluator>(); }
 
 bool Evaluator::start(const Footprint& footprint, const GridShape& grid, const GridPiece& piece,
                       std::span<const BoundArgument> arguments) {

@@ -44,9 +44,14 @@ void require_source_limits(std::size_t bytes, int files) {
   }
 }
 
+/// Where headers that are given as text seem to lie. No real file can be there.
+constexpr std::string_view header_folder = "/dev/null/headers";
+
 class Bundler {
  public:
-  explicit Bundler(const BuildOptions& options) : folders_(options.include_folders) {
+  Bundler(const BuildOptions& options, const std::map<std::string, std::string>& headers)
+      : folders_(options.include_folders) {
+    for (const auto& [name, text] : headers) headers_[(fs::path(header_folder) / name).lexically_normal()] = text;
     for (const auto& word : options.words) {
       source_.add_options(word);
       const auto equals = word.find('=');
@@ -83,10 +88,10 @@ class Bundler {
       }
       for (const auto& header : headers_named_by(directive.operand)) {
         const auto spelling = header.substr(1, header.size() - 2);
-        const auto found = locate(spelling, header[0] == '"' ? std::optional(path.parent_path()) : std::nullopt);
+        const auto found = locate(spelling, header[0] == '"', path, index == 0);
         if (!found) continue;
         const auto known = indices_.find(identity(*found));
-        const auto target = known != indices_.end() ? known->second : add(read_file(*found, max_source_bytes), *found);
+        const auto target = known != indices_.end() ? known->second : add(text_of(*found), *found);
         if (listed.try_emplace(spelling, target).first->second != target) {
           fail(ErrorKind::bad_input, "in {}, \"{}\" and <{}> are different files; rename one", printable(path.string()),
                printable(spelling), printable(spelling));
@@ -120,16 +125,27 @@ class Bundler {
     return headers;
   }
 
-  std::optional<fs::path> locate(const std::string& spelling, const std::optional<fs::path>& beside) const {
-    std::error_code absent;
-    if (beside && fs::is_regular_file(*beside / spelling, absent)) return *beside / spelling;
-    for (const auto& folder : folders_) {
-      if (fs::is_regular_file(folder / spelling, absent)) return folder / spelling;
+  std::optional<fs::path> locate(const std::string& spelling, bool quoted, const fs::path& includer,
+                                 bool in_main_file) const {
+    std::vector<fs::path> folders;
+    if (quoted) folders.push_back(includer.parent_path());
+    folders.emplace(in_main_file ? folders.begin() : folders.end(), header_folder);
+    folders.insert(folders.end(), folders_.begin(), folders_.end());
+    for (const auto& folder : folders) {
+      const auto path = folder / spelling;
+      if (headers_.contains(path.lexically_normal())) return path.lexically_normal();
+      if (std::error_code absent; fs::is_regular_file(path, absent)) return path;
     }
     return std::nullopt;
   }
 
+  std::string text_of(const fs::path& path) const {
+    const auto header = headers_.find(path);
+    return header != headers_.end() ? std::string(header->second) : read_file(path, max_source_bytes);
+  }
+
   std::vector<fs::path> folders_;
+  std::map<fs::path, std::string_view> headers_;
   std::map<std::string, std::set<std::string>> macros_;
   std::map<fs::path, std::uint32_t> indices_;
   std::size_t bytes_ = 0;
@@ -137,13 +153,7 @@ class Bundler {
   wire::Source source_;
 };
 
-}  // namespace
-
-wire::Source bundle_source(std::string_view text, const fs::path& path, const BuildOptions& options) {
-  return Bundler(options).finish(text, path);
-}
-
-void check_source(const wire::Source& source) {
+void check_unit(const wire::Source& source) {
   require_source_limits(source.ByteSizeLong(), source.files_size());
   if (source.files().empty()) fail(ErrorKind::bad_input, "a kernel source has no main file");
   for (const auto& file : source.files()) {
@@ -157,7 +167,7 @@ void check_source(const wire::Source& source) {
     fail(ErrorKind::bad_input, "a kernel source's build options are not in their canonical form");
 }
 
-std::string source_digest(const wire::Source& source) {
+std::string unit_digest(const wire::Source& source) {
   // Every count and length is written out, so that no two bundles share a framing.
   std::string framed = "clpool source 1\n";
   const auto number = [&](auto value) { framed += std::to_string(value) + '\n'; };
@@ -176,6 +186,36 @@ std::string source_digest(const wire::Source& source) {
   }
   number(source.options_size());
   std::ranges::for_each(source.options(), bytes);
+  return hex(sha256(framed));
+}
+
+}  // namespace
+
+wire::Source bundle_source(std::string_view text, const fs::path& path, const BuildOptions& options,
+                           const std::map<std::string, std::string>& headers) {
+  return Bundler(options, headers).finish(text, path);
+}
+
+std::vector<const wire::Source*> units_of(const wire::Source& source) {
+  std::vector units{&source};
+  for (const auto& unit : source.linked()) units.push_back(&unit);
+  return units;
+}
+
+void check_source(const wire::Source& source) {
+  if (source.linked_size() >= max_source_units)
+    fail(ErrorKind::limit, "a program may be linked from at most {} units", max_source_units);
+  check_unit(source);
+  for (const auto& unit : source.linked()) {
+    if (!unit.linked().empty()) fail(ErrorKind::bad_input, "a linked unit of a kernel source has units of its own");
+    check_unit(unit);
+  }
+}
+
+std::string source_digest(const wire::Source& source) {
+  if (source.linked().empty()) return unit_digest(source);
+  std::string framed = "clpool linked source 1\n";
+  for (const wire::Source* unit : units_of(source)) framed += unit_digest(*unit);
   return hex(sha256(framed));
 }
 

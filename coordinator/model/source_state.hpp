@@ -12,6 +12,7 @@ struct Source::State {
   std::string allow_hint;                              ///< What would follow `clpool allow`.
   std::filesystem::path path;                          ///< Absolute. Empty for a source from text.
   std::vector<std::filesystem::path> include_folders;  ///< Absolute.
+  std::vector<Source> units;                           ///< What it was linked from, if more than one.
 };
 
 /// One spelling for each place, so that a file is known again when it is typed another way. A link to the file itself

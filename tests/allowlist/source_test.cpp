@@ -130,4 +130,29 @@ TEST_CASE("a saved copy has the digest of the original") {
   CHECK(copy.state().allow_hint == folder + "/program.cl -D 'N=a b' -I " + folder + "/include");
 }
 
+TEST_CASE("a linked source's digest covers each unit, and survives its bytes and a link file") {
+  const Scratch files;
+  const auto unit = [](const std::string& header, const std::string& option) {
+    return Source::from_text("#include \"lib/a.h\"\n", {option},
+                             {{"lib/a.h", "#include \"b.h\"\n"}, {"lib/b.h", header}});
+  };
+  const auto first = unit("int a;", "-DN=a b");
+  const auto linked = Source::link({first, unit("int b;", "-DN=2")});
+  CHECK(Source::link({first}).digest() == first.digest());
+  CHECK(linked.digest() != first.digest());
+  CHECK(linked.digest() != Source::link({first, unit("int c;", "-DN=2")}).digest());
+  CHECK(linked.digest() != Source::link({first, unit("int b;", "-DN=3")}).digest());
+  CHECK(Source::link({linked, first}).digest() == Source::link({first, unit("int b;", "-DN=2"), first}).digest());
+
+  const auto copy = Source::from_bytes(linked.to_bytes()).save_copy(files.root / "saved");
+  CHECK(copy.digest() == linked.digest());
+  CHECK(copy.state().allow_hint == files.root / "saved" / short_digest(linked.digest()) / "program.cllink");
+  REQUIRE_ERROR(Source::from_file(files.write("a.cllink", "-DN=1\nk.cl\n")), bad_input, "before the first unit");
+  REQUIRE_ERROR(Source::from_file(files.write("b.cllink", "\n")), bad_input, "no unit");
+
+  auto nested = linked.state().bundle;
+  *nested.mutable_linked(0)->add_linked() = first.state().bundle;
+  REQUIRE_ERROR(Source::from_bytes(nested.SerializeAsString()), bad_input, "units of its own");
+}
+
 }  // namespace clpool

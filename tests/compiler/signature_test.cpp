@@ -82,9 +82,10 @@ TEST_CASE("nothing outside the bundle reaches a build") {
 }
 
 TEST_CASE("options and the device's extensions reach the preprocessor") {
-  auto request = compile_request("#ifdef cl_vendor_thing\nkernel void NAME() {}\n#endif", {"-DNAME=chosen"});
+  auto request = compile_request("#ifdef cl_khr_int64_base_atomics\nkernel void NAME() {}\n#endif", {"-DNAME=chosen"});
+  request.mutable_device()->clear_extensions();
   CHECK(compile_program(request).kernels().empty());
-  request.mutable_device()->add_extensions("cl_vendor_thing");
+  request.mutable_device()->add_extensions("cl_khr_int64_base_atomics");
   CHECK(compile_program(request).kernels(0).name() == "chosen");
   CHECK(compile_text("#warning careful").log().find("test.cl:1:2: warning: careful") != std::string::npos);
   REQUIRE_ERROR(compile_text("#warning careful", {"-Werror"}), build_failed, "careful");

@@ -37,9 +37,11 @@ bool may_have_kernel(const wire::AllowedSource& source, const std::string& name,
     return text.find(name) != std::string::npos || text.find("##") != std::string::npos;
   };
   const auto bundle = builds.whole(source).value_or(wire::Source());
-  return std::any_of(bundle.options().begin(), bundle.options().end(), could_spell) ||
-         std::any_of(bundle.files().begin(), bundle.files().end(),
-                     [&](const auto& file) { return could_spell(file.text()); });
+  return std::ranges::any_of(units_of(bundle), [&](const wire::Source* unit) {
+    return std::any_of(unit->options().begin(), unit->options().end(), could_spell) ||
+           std::any_of(unit->files().begin(), unit->files().end(),
+                       [&](const auto& file) { return could_spell(file.text()); });
+  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/source.hpp"
 
 namespace clpool {
 namespace {
@@ -14,6 +15,8 @@ struct KnownOption {
   std::string_view clang;
   std::string_view driver;
 };
+
+constexpr std::string_view correct_rounding = "-cl-fp32-correctly-rounded-divide-sqrt";
 
 // The driver is never told that there are no NaNs or infinities: it could then drop a check on an index made from one.
 constexpr auto known_options = std::to_array<KnownOption>({
@@ -31,7 +34,7 @@ constexpr auto known_options = std::to_array<KnownOption>({
     {"-cl-mad-enable", "", "-cl-mad-enable"},
     {"-cl-no-signed-zeros", "", "-cl-no-signed-zeros"},
     {"-cl-denorms-are-zero", "", "-cl-denorms-are-zero"},
-    {"-cl-fp32-correctly-rounded-divide-sqrt", "", "-cl-fp32-correctly-rounded-divide-sqrt"},
+    {correct_rounding, "", correct_rounding},
     {"-cl-finite-math-only", "", ""},
     {"-cl-opt-disable", "", ""},
     {"-cl-kernel-arg-info", "", ""},
@@ -45,6 +48,18 @@ bool is_macro_option(std::string_view option) {
          option.find_first_of(std::string_view("\n\r\0", 3)) == std::string_view::npos;
 }
 
+/// The driver builds linked units as one program, so it gets a relaxation only if every unit allows it, and a stricter
+/// option if any unit asks for it.
+bool is_for_driver(const wire::Source& source, const KnownOption& option) {
+  const auto asks = [&](const wire::Source* unit) {
+    return std::ranges::any_of(known_options, [&](const KnownOption& known) {
+      return known.driver == option.driver && std::ranges::count(unit->options(), known.given) > 0;
+    });
+  };
+  const auto units = units_of(source);
+  return option.driver == correct_rounding ? std::ranges::any_of(units, asks) : std::ranges::all_of(units, asks);
+}
+
 }  // namespace
 
 CompilerOptions read_options(const wire::Source& source) {
@@ -53,7 +68,6 @@ CompilerOptions read_options(const wire::Source& source) {
     const auto known = std::ranges::find(known_options, option, &KnownOption::given);
     if (known != known_options.end()) {
       if (!known->clang.empty()) options.clang.emplace_back(known->clang);
-      if (!known->driver.empty()) options.relaxed += fmt::format(" {}", known->driver);
     } else if (is_macro_option(option)) {
       options.clang.push_back(option);
     } else if (!option.starts_with("-cl-nv-")) {  // Tuning hints, which change no result.
@@ -61,6 +75,11 @@ CompilerOptions read_options(const wire::Source& source) {
            "the build option \"{}\" is not accepted; use -D, -U, -w, -Werror or a standard -cl-* option",
            printable(option));
     }
+  }
+  for (const KnownOption& known : known_options) {
+    const std::string word = fmt::format(" {}", known.driver);
+    if (!known.driver.empty() && !options.relaxed.ends_with(word) && is_for_driver(source, known))
+      options.relaxed += word;
   }
   return options;
 }

@@ -1,5 +1,6 @@
 #include "worker/compiler/frontend/parse.hpp"
 
+#include <clang/AST/ASTConsumer.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendActions.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
@@ -8,33 +9,43 @@
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include <algorithm>
+#include <clpool/extensions.hpp>
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/source.hpp"
+#include "worker/compiler/frontend/link.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
+#include "worker/compiler/frontend/unit_boundaries.hpp"
 #include "worker/compiler/texts.hpp"
 
 namespace clpool {
 namespace {
 
 constexpr const char* device_header_path = "/clpool/device.h";
+constexpr const char* linked_units_path = "/clpool/linked.cl";
 constexpr const char* bundle_folder = "/clpool/files/";
 
-std::string bundle_path(std::size_t file) { return bundle_folder + std::to_string(file); }
+using SourceUnits = std::vector<const wire::Source*>;
+
+std::string bundle_path(std::size_t unit, std::size_t file) {
+  return fmt::format("{}{}/{}", bundle_folder, unit, file);
+}
 
 /// Makes each #include mean what the bundle says that it means in the file being read.
 class IncludeLinker : public clang::PPCallbacks {
  public:
-  IncludeLinker(const wire::Source& source, clang::Preprocessor& preprocessor)
-      : source_(source), preprocessor_(preprocessor) {}
+  IncludeLinker(SourceUnits units, clang::Preprocessor& preprocessor)
+      : units_(std::move(units)), preprocessor_(preprocessor) {}
 
   void LexedFileChanged(clang::FileID id, LexedFileChangeReason, clang::SrcMgr::CharacteristicKind, clang::FileID,
                         clang::SourceLocation) override {
     set_aliases(false);
     current_ = nullptr;
     llvm::StringRef path = preprocessor_.getSourceManager().getBufferOrFake(id).getBufferIdentifier();
-    if (int index = 0; path.consume_front(bundle_folder) && !path.getAsInteger(10, index))
-      current_ = &source_.files(index);
+    if (int index = 0; path.consume_front(bundle_folder) && !path.consumeInteger(10, unit_) &&
+                       path.consume_front("/") && !path.getAsInteger(10, index))
+      current_ = &units_.at(unit_)->files(index);
     set_aliases(true);
   }
 
@@ -42,22 +53,17 @@ class IncludeLinker : public clang::PPCallbacks {
   void set_aliases(bool on) {
     if (!current_) return;
     for (const auto& include : current_->includes()) {
-      const std::string target = on ? bundle_path(include.file()) : "";
+      const std::string target = on ? bundle_path(unit_, include.file()) : "";
       preprocessor_.getHeaderSearchInfo().AddIncludeAlias('"' + include.spelling() + '"', target);
       preprocessor_.getHeaderSearchInfo().AddIncludeAlias('<' + include.spelling() + '>', target);
     }
   }
 
-  const wire::Source& source_;
+  const SourceUnits units_;
   clang::Preprocessor& preprocessor_;
+  std::size_t unit_ = 0;
   const wire::Source::File* current_ = nullptr;
 };
-
-/// Programs test these extensions' macros to choose a path, and the rewriter has no safe form of their functions.
-bool is_offered(std::string_view extension) {
-  return clang::isValidAsciiIdentifier(extension) && extension.find("subgroup") == std::string_view::npos &&
-         extension.find("image") == std::string_view::npos;
-}
 
 std::string device_header(const wire::Device& device) {
   std::string text = "#pragma clang system_header\n#undef __SPIR__\n#undef __SPIR64__\n#undef __SPIR32__\n";
@@ -65,37 +71,53 @@ std::string device_header(const wire::Device& device) {
   text += "#undef __IMAGE_SUPPORT__\n#define __OPENCL_VERSION__ 300\n";
   if (device.vendor().starts_with("NVIDIA")) text += "#define __NV_CL_C_VERSION 120\n";
   for (const auto& extension : device.extensions())
-    if (is_offered(extension)) text += fmt::format("#define {} 1\n", extension);
+    if (is_supported_extension(extension)) text += fmt::format("#define {} 1\n", extension);
   // Both types always parse, so that a kernel which uses one is known to need it, and no constant is narrowed.
   if (!device.fp64()) text += "#undef cl_khr_fp64\n#undef __opencl_c_fp64\n";
   if (!device.fp16()) text += "#undef cl_khr_fp16\n";
   return text;
 }
 
-auto bundle_files(const wire::Source& source, const wire::Device& device) {
-  std::vector<std::string> names(source.files_size());
+/// What messages call each file of a unit.
+std::vector<std::string> file_names(const wire::Source& unit) {
+  std::vector<std::string> names(unit.files_size());
   if (names.empty()) fail(ErrorKind::build_failed, "the source has no files");
-  names[0] = source.name().empty() ? "<source>" : source.name();
-  for (const auto& file : source.files()) {
+  names[0] = unit.name().empty() ? "<source>" : unit.name();
+  for (const auto& file : unit.files()) {
     for (const auto& include : file.includes()) {
       if (include.file() >= names.size()) fail(ErrorKind::build_failed, "the source lacks a file that it includes");
       if (names[include.file()].empty()) names[include.file()] = include.spelling();
     }
   }
+  return names;
+}
+
+auto bundle_files(const SourceUnits& units, const std::vector<CompilerOptions>& options, const wire::Device& device) {
   auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
   const auto add = [&](const std::string& path, const std::string& text) {
     files->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(text, path));
   };
   add(device_header_path, device_header(device));
-  for (int index = 0; index < source.files_size(); ++index)
-    add(bundle_path(index), fmt::format("#line 1 {}\n{}\n", string_literal(names[index]), source.files(index).text()));
+  std::string linked;
+  for (std::size_t unit = 0; unit < units.size(); ++unit) {
+    auto names = file_names(*units[unit]);
+    if (units.size() > 1) {
+      names[0] = fmt::format("unit {}", unit + 1);
+      linked += unit_text(options[unit], device_header_path, bundle_path(unit, 0));
+    }
+    for (int index = 0; index < units[unit]->files_size(); ++index) {
+      add(bundle_path(unit, index),
+          fmt::format("#line 1 {}\n{}\n", string_literal(names[index]), units[unit]->files(index).text()));
+    }
+  }
+  if (units.size() > 1) add(linked_units_path, "#line 1 \"<link>\"\n" + linked);
   return files;
 }
 
-std::vector<std::string> clang_arguments(const CompilerOptions& options, const wire::Device& device) {
+std::vector<std::string> clang_arguments(const std::vector<CompilerOptions>& units, const wire::Device& device) {
   std::string extensions = "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_fp16,+__opencl_c_int64";
   for (const auto& extension : device.extensions())
-    if (is_offered(extension)) extensions += ",+" + extension;
+    if (is_supported_extension(extension)) extensions += ",+" + extension;
   std::vector<std::string> arguments{"-triple",
                                      device.address_bits() == 32 ? "spir" : "spir64",
                                      "-xcl",
@@ -109,13 +131,26 @@ std::vector<std::string> clang_arguments(const CompilerOptions& options, const w
                                      "-ferror-limit",
                                      "20",
                                      "-Wno-error=int-conversion",
-                                     "-Wno-error=implicit-int",
-                                     "-include",
-                                     device_header_path,
-                                     bundle_path(0)};
-  arguments.insert(arguments.end(), options.clang.begin(), options.clang.end());
+                                     "-Wno-error=implicit-int"};
+  if (units.size() > 1) {
+    arguments.insert(arguments.end(), {linked_units_path, newest_standard(units)});
+  } else {
+    arguments.insert(arguments.end(), {"-include", device_header_path, bundle_path(0, 0)});
+    arguments.insert(arguments.end(), units.front().clang.begin(), units.front().clang.end());
+  }
   return arguments;
 }
+
+class ParseAction : public clang::SyntaxOnlyAction {
+ public:
+  std::vector<CompilerOptions> units;
+
+ private:
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
+                                                        llvm::StringRef file) override {
+    return units.size() > 1 ? separate_units(compiler, units) : SyntaxOnlyAction::CreateASTConsumer(compiler, file);
+  }
+};
 
 }  // namespace
 
@@ -123,13 +158,16 @@ struct ParsedSource::State {
   std::string log;
   llvm::raw_string_ostream stream{log};
   clang::CompilerInstance compiler;
-  clang::SyntaxOnlyAction action;
+  ParseAction action;
 };
 
 ParsedSource::ParsedSource(const wire::Source& source, const CompilerOptions& options, const wire::Device& device)
     : state_(std::make_unique<State>()) {
   auto& [log, stream, compiler, action] = *state_;
-  const auto arguments = clang_arguments(options, device);
+  const SourceUnits units = units_of(source);
+  action.units = {options};
+  for (const auto& unit : source.linked()) action.units.push_back(read_options(unit));
+  const auto arguments = clang_arguments(action.units, device);
   std::vector<const char*> words(arguments.size());
   std::ranges::transform(arguments, words.begin(), &std::string::c_str);
   const auto report_to_log = [state = state_.get()] {
@@ -139,15 +177,16 @@ ParsedSource::ParsedSource(const wire::Source& source, const CompilerOptions& op
   report_to_log();
   bool parsed = clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), words, compiler.getDiagnostics());
   report_to_log();  // Now with the options' -w and -Werror.
-  compiler.createFileManager(bundle_files(source, device));
+  compiler.createFileManager(bundle_files(units, action.units, device));
   parsed = parsed && compiler.createTarget() && action.BeginSourceFile(compiler, compiler.getFrontendOpts().Inputs[0]);
   if (parsed) {
-    compiler.getPreprocessor().addPPCallbacks(std::make_unique<IncludeLinker>(source, compiler.getPreprocessor()));
+    compiler.getPreprocessor().addPPCallbacks(std::make_unique<IncludeLinker>(units, compiler.getPreprocessor()));
     parsed = !llvm::errorToBool(action.Execute()) && !compiler.getDiagnostics().hasErrorOccurred();
   }
   constexpr std::size_t longest_log = 64 << 10;
   log = printable_lines(llvm::StringRef(log).take_front(longest_log).rtrim());
   if (!parsed) throw Error(ErrorKind::build_failed, log);
+  if (units.size() > 1) link_units(context());
 }
 
 ParsedSource::~ParsedSource() { state_->action.EndSourceFile(); }

@@ -13,10 +13,10 @@ class ASTContext;
 
 namespace clpool {
 
-/// A source, preprocessed and parsed as `device` would see it. No file is read.
+/// A source, preprocessed and parsed as `device` would see it, with all its units linked. No file is read.
 class ParsedSource {
  public:
-  /// Throws `build_failed` with Clang's messages.
+  /// `options` are those of its first unit. Throws `build_failed` with Clang's messages.
   ParsedSource(const wire::Source& source, const CompilerOptions& options, const wire::Device& device);
   ~ParsedSource();
 

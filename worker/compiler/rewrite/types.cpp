@@ -99,7 +99,10 @@ std::string TypeTable::aggregate(QualType type) {
     body = fmt::format("struct {{ {} e[{}]; }}", stored(array->getElementType()), array->getSize().getZExtValue());
   else
     body = record_body(*definition_of(type));
-  const std::string name = fresh_name("type");
+  // Linked units each declare a struct for themselves, and pass it to each other.
+  std::string& name = aliases_[body];
+  if (!name.empty()) return aggregates_[key] = name;
+  name = fresh_name("type");
   // The checks count on this size, so a driver that disagrees must not build the program.
   declarations_ +=
       fmt::format("typedef {0} {1};\ntypedef char {1}_fits[sizeof({1}) == {2} ? 1 : -1];\n", body, name, size(type));

@@ -38,11 +38,12 @@ void add_missing(const Ids& ids, const Ids& others, Ids& missing) {
 }
 
 /// Moves one batch from the front of `ids` into `records`. The roster's records all go in one, as they depend on each
-/// other.
-void take_batch(Membership& membership, Ids& ids, SignedRecords& records) {
+/// other. False if one of them has been replaced or dropped since it was listed.
+bool take_batch(Membership& membership, Ids& ids, SignedRecords& records) {
   const auto roster = membership.roster();
   std::set<std::string_view> taken;
   int count = 0;
+  bool all_found = true;
   for (std::size_t bytes = 0; count < ids.size() && bytes < exchange_batch_bytes; ++count) {
     const auto& id = ids[count];
     if (!taken.insert(id).second) continue;
@@ -51,9 +52,12 @@ void take_batch(Membership& membership, Ids& ids, SignedRecords& records) {
     } else if (const auto publication = read_publication(membership, id)) {
       *records.Add() = publication->signed_form;
       bytes += publication->signed_form.body().size();
+    } else {
+      all_found = false;
     }
   }
   ids.DeleteSubrange(0, count);
+  return all_found;
 }
 
 }  // namespace
@@ -66,7 +70,7 @@ wire::Hello sync_hello(Membership& membership, Kernels kernels) {
 }
 
 void exchange_records(Membership& membership, TlsStream& stream, const wire::Inventory& theirs, Kernels kernels) {
-  const auto ours = inventory_of(membership, kernels != Kernels::ignore);
+  auto ours = inventory_of(membership, kernels != Kernels::ignore);
   Ids unsent;
   Ids wanted;
   add_missing(ours.roster(), theirs.roster(), unsent);
@@ -76,9 +80,14 @@ void exchange_records(Membership& membership, TlsStream& stream, const wire::Inv
 
   for (int turn = 0; turn < max_exchange_turns && !(unsent.empty() && wanted.empty()); ++turn) {
     wire::Exchange request;
-    take_batch(membership, unsent, *request.mutable_records());
+    if (!take_batch(membership, unsent, *request.mutable_records())) {
+      // Another process on this node has published under the same name, and its record must go in place of ours.
+      auto newest = inventory_of(membership, kernels != Kernels::ignore);
+      add_missing(newest.kernels(), ours.kernels(), unsent);
+      ours = std::move(newest);
+    }
     *request.mutable_wanted() = wanted;
-    if (request.ByteSizeLong() == 0) break;
+    if (request.ByteSizeLong() == 0) continue;
     stream.send(request, turn_deadline());
     wire::Exchange answer;
     stream.receive(answer, max_answer_bytes, turn_deadline());

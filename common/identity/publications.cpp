@@ -67,6 +67,20 @@ bool insert_if_newer(Database& database, const Record& record) {
                       body.publication().has_source() ? 0 : 1, record.signed_form.SerializeAsString()) > 0;
 }
 
+std::shared_ptr<const Record> read_where(Membership& membership, const char* query, const auto&... values) {
+  return membership.with_database([&](Database& database) -> std::shared_ptr<const Record> {
+    auto rows = database.query(query, values...);
+    if (!rows.next()) return nullptr;
+    const auto id = rows.bytes(0);
+    wire::SignedRecord signed_form;
+    auto record = signed_form.ParseFromString(rows.bytes(1)) ? Record::parse(std::move(signed_form)) : nullptr;
+    if (record && record->id == id) return record;
+    // It is damaged. Once it is gone, gossip brings it again.
+    database.run("DELETE FROM publications WHERE id = ?", id);
+    return nullptr;
+  });
+}
+
 }  // namespace
 
 std::vector<Publication> publications(Membership& membership) {
@@ -79,16 +93,12 @@ std::vector<Publication> publications(Membership& membership) {
 }
 
 std::shared_ptr<const Record> read_publication(Membership& membership, const std::string& id) {
-  return membership.with_database([&](Database& database) -> std::shared_ptr<const Record> {
-    auto rows = database.query("SELECT signed FROM publications WHERE id = ?", id);
-    wire::SignedRecord signed_form;
-    if (!rows.next()) return nullptr;
-    auto record = signed_form.ParseFromString(rows.bytes(0)) ? Record::parse(std::move(signed_form)) : nullptr;
-    if (record && record->id == id) return record;
-    // It is damaged. Once it is gone, gossip brings it again.
-    database.run("DELETE FROM publications WHERE id = ?", id);
-    return nullptr;
-  });
+  return read_where(membership, "SELECT id, signed FROM publications WHERE id = ?", id);
+}
+
+std::shared_ptr<const Record> read_publication(Membership& membership, const std::string& author_key,
+                                               const std::string& name) {
+  return read_where(membership, "SELECT id, signed FROM publications WHERE author = ? AND name = ?", author_key, name);
 }
 
 void publish(Membership& membership, const std::string& name, const std::optional<wire::Source>& source) {

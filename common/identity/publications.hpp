@@ -37,6 +37,10 @@ std::vector<Publication> publications(Membership& membership);
 /// The record, with the source in `body.publication()`. Null if it has been replaced since.
 std::shared_ptr<const Record> read_publication(Membership& membership, const std::string& id);
 
+/// The same for whichever record has that name now. Null if there is none.
+std::shared_ptr<const Record> read_publication(Membership& membership, const std::string& author_key,
+                                               const std::string& name);
+
 /// Replaces this node's earlier publication of that name. No source withdraws it. Throws `denied` unless the node is an
 /// author. A text or withdrawal may push the oldest of its kind out, but a file that would do so is refused.
 void publish(Membership& membership, const std::string& name, const std::optional<wire::Source>& source);

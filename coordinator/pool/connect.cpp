@@ -1,13 +1,11 @@
 #include <clpool/pool.hpp>
 
-#include "common/base/fail.hpp"
 #include "coordinator/client/dialer.hpp"
 #include "coordinator/pool/pool_state.hpp"
 
 namespace clpool {
 namespace {
 
-constexpr std::chrono::seconds time_to_reach_worker{10};
 // A session that finds its worker lost ends only once the lanes that it is opening have given up.
 constexpr std::chrono::seconds time_to_open_lane{10};
 constexpr std::chrono::seconds time_to_open_session{30};
@@ -18,9 +16,7 @@ Session Pool::connect(const Device& device) const {
   state_->peers.membership().refresh();
   const auto key = require_worker(*state_->peers.membership().roster(), device.node).key;
   const auto dial = [state = state_, key, name = device.node](wire::Hello hello) {
-    auto calls = state->peers.daemons();
-    std::erase_if(calls, [&](const Call& call) { return call.key != key; });
-    if (calls.empty()) fail(ErrorKind::unreachable, "{} has no address, or is no longer a member", name);
+    std::vector calls{call_to_worker(state->peers, key, name)};
     const Patience patience{time_to_reach_worker, hello.has_lane() ? time_to_open_lane : time_to_open_session};
     calls.front().hello = std::move(hello);
     auto answer = std::move(state->peers.call(std::move(calls), patience).front());

@@ -27,8 +27,8 @@ std::string publication_name(const Source::State& source) {
 }
 
 /// Publishing hands every include to the whole pool, so it takes none from outside the folders that the author named.
-void require_relative_includes(const wire::Source& source) {
-  for (const auto& file : source.files()) {
+void require_relative_includes(const wire::Source& unit) {
+  for (const auto& file : unit.files()) {
     for (const auto& include : file.includes()) {
       if (!fs::path(include.spelling()).is_absolute()) continue;
       fail(ErrorKind::bad_input,
@@ -46,8 +46,20 @@ std::vector<Publication> own_publications(Membership& membership) {
 }
 
 std::string published_digest(Membership& membership, const Publication& publication) {
-  const auto record = read_publication(membership, publication.id);
+  const auto record = read_publication(membership, publication.author_key, publication.name);
   return record ? source_digest(record->body.publication().source()) : "";
+}
+
+void store_publication(const Peers& peers, const Source::State& source) {
+  auto& membership = peers.membership();
+  for (const wire::Source* unit : units_of(source.bundle)) require_relative_includes(*unit);
+  // A node without a daemon hears of a new role only by asking.
+  if (!membership.self().roles.publishes()) peers.sync_all(Kernels::ignore);
+  const auto name = publication_name(source);
+  const bool unchanged = std::ranges::any_of(own_publications(membership), [&](const Publication& earlier) {
+    return earlier.name == name && !earlier.is_fading() && published_digest(membership, earlier) == source.digest;
+  });
+  if (!unchanged) publish(membership, name, source.bundle);
 }
 
 std::vector<std::string> deliver_publications(const Peers& peers) {
@@ -98,16 +110,17 @@ Catalog Pool::kernels() const {
 }
 
 std::vector<std::string> Pool::publish(const Source& source) const {
-  auto& membership = state_->peers.membership();
-  require_relative_includes(source.state().bundle);
-  // A node without a daemon hears of a new role only by asking.
-  if (!membership.self().roles.publishes()) state_->peers.sync_all(Kernels::ignore);
-  const auto name = publication_name(source.state());
-  const bool unchanged = std::ranges::any_of(own_publications(membership), [&](const Publication& earlier) {
-    return earlier.name == name && !earlier.is_fading() && published_digest(membership, earlier) == source.digest();
-  });
-  if (!unchanged) clpool::publish(membership, name, source.state().bundle);
+  store_publication(state_->peers, source.state());
   return deliver_publications(state_->peers);
+}
+
+void Pool::publish(const Source& source, const Device& device) const {
+  const Peers& peers = state_->peers;
+  store_publication(peers, source.state());
+  const auto key = require_worker(*peers.membership().roster(), device.node).key;
+  const auto answer = std::move(
+      peers.sync({call_to_worker(peers, key, device.node)}, Kernels::send, {.to_reach = time_to_reach_worker}).front());
+  if (answer.error) throw answer.error->within(device.node);
 }
 
 std::vector<std::string> Pool::withdraw(const std::string& name) const {

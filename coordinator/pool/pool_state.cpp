@@ -120,6 +120,13 @@ const Member& require_worker(const Roster& roster, const std::string& name) {
   return member;
 }
 
+Call call_to_worker(const Peers& peers, const std::string& key, const std::string& name) {
+  for (auto& call : peers.daemons()) {
+    if (call.key == key) return std::move(call);
+  }
+  fail(ErrorKind::unreachable, "{} has no address, or is no longer a member", name);
+}
+
 std::vector<MemberAnswer> Pool::State::ask(const Question& question) const {
   auto& membership = peers.membership();
   membership.refresh();

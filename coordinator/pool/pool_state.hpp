@@ -26,6 +26,10 @@ struct Question {
 
 /// Throws unless the node of that name may be sent jobs.
 const Member& require_worker(const Roster& roster, const std::string& name);
+/// A call without its Hello. Throws if that worker has no address.
+Call call_to_worker(const Peers& peers, const std::string& key, const std::string& name);
+/// For a call to the one worker that will do.
+inline constexpr std::chrono::seconds time_to_reach_worker{10};
 
 struct Pool::State {
   /// Asks the members at once, and takes in any news of the roster that they have. It gives one answer or error for

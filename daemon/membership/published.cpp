@@ -18,13 +18,23 @@ Rank rank_of(const Publication& publication) {
   return publication.newer < max_named_texts ? Rank::published_text : Rank::by_digest_only;
 }
 
+/// An outline's origin is the author's key and the publication's name. A record's id would not do, as any process of
+/// the author's may replace the record at any moment by another with the same source.
+std::string origin_of(const Publication& publication) { return publication.author_key + publication.name; }
+
+std::optional<wire::Source> source_at(Membership& membership, const std::string& origin) {
+  const auto record = read_publication(membership, origin.substr(0, key_size), origin.substr(key_size));
+  if (!record || !record->body.publication().has_source()) return std::nullopt;
+  return record->body.publication().source();
+}
+
 /// All of it but its files, which stay on the disk.
 AllowlistSnapshot::Shared outline_of(Membership& membership, const Publication& publication) {
   const auto roster = membership.roster();
   const auto* author = roster->find(publication.author_key);
-  const auto record = read_publication(membership, publication.id);
-  if (author == nullptr || !record) return nullptr;
-  const auto& source = record->body.publication().source();
+  const auto stored = source_at(membership, origin_of(publication));
+  if (author == nullptr || !stored) return nullptr;
+  const wire::Source& source = *stored;
   try {
     check_source(source);
   } catch (const Error& error) {
@@ -35,7 +45,7 @@ AllowlistSnapshot::Shared outline_of(Membership& membership, const Publication& 
   outline->mutable_source()->set_name(source.name());
   *outline->mutable_source()->mutable_options() = source.options();
   outline->set_digest(source_digest(source));
-  outline->set_origin(publication.id);
+  outline->set_origin(origin_of(publication));
   outline->set_author(author->name);
   if (rank_of(publication) != Rank::by_digest_only) spdlog::info("published: {}", describe(*outline));
   return outline;
@@ -45,11 +55,8 @@ AllowlistSnapshot::Shared outline_of(Membership& membership, const Publication& 
 
 PublishedSources::PublishedSources(Membership& membership, Allowlist& allowlist)
     : membership_(membership), allowlist_(allowlist) {
-  allowlist.builds().read_outlined_with([&membership](const std::string& origin) -> std::optional<wire::Source> {
-    const auto record = read_publication(membership, origin);
-    if (!record) return std::nullopt;
-    return record->body.publication().source();
-  });
+  allowlist.builds().read_outlined_with(
+      [&membership](const std::string& origin) { return source_at(membership, origin); });
 }
 
 void PublishedSources::update() {

@@ -9,6 +9,7 @@
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
 #include "common/kernel/declared_sharing.hpp"
+#include "common/kernel/source.hpp"
 #include "common/state/cache_folder.hpp"
 #include "common/state/home.hpp"
 #include "worker/allowlist/compile.hpp"
@@ -89,7 +90,10 @@ BuildCache::Program BuildCache::get(const wire::AllowedSource& source, const wir
 }
 
 std::optional<wire::Source> BuildCache::whole(const wire::AllowedSource& source) const {
-  return source.source().files().empty() && read_outlined_ ? read_outlined_(source.origin()) : source.source();
+  if (!source.source().files().empty() || !read_outlined_) return source.source();
+  auto found = read_outlined_(source.origin());
+  // The author may have published another version under that name since.
+  return found && source_digest(*found) == source.digest() ? std::move(found) : std::nullopt;
 }
 
 BuildCache::Program BuildCache::load_or_compile(const std::string& key, const wire::AllowedSource& source,

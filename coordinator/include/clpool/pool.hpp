@@ -86,6 +86,8 @@ class Pool {
   /// returns the names of the workers that answered, once they have it; the others hear of it from them. A worker runs
   /// it only if its owner takes kernels from authors.
   std::vector<std::string> publish(const Source& source) const;
+  /// The same, but it waits for that device's worker alone, and throws unless that one has the source.
+  void publish(const Source& source, const Device& device) const;
   /// Takes back what this author has published, by the file's path or base name, or by the start of a digest.
   std::vector<std::string> withdraw(const std::string& name) const;
 

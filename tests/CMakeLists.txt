@@ -55,6 +55,9 @@ target_link_libraries(consumer_saxpy PRIVATE clpool)
 # It needs a pool, so test_opencl_driver.py runs it.
 clpool_test_program(opencl OpenCL::OpenCL)
 add_dependencies(test_opencl clpool_icd)
+add_executable(opencl_host support/opencl_host.cpp)
+set_target_properties(opencl_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(opencl_host PRIVATE OpenCL::OpenCL OpenSSL::Crypto Threads::Threads)
 
 # The fuzz targets: a short seeded run among the tests, and libFuzzer's own program for `./dev fuzz`.
 clpool_test_program(fuzz clpool_formats)

@@ -156,24 +156,53 @@ for call in (read, map_it, marker.wait, queue.finish):
 
 
 @needs_pyopencl
-def test_a_program_may_clean_openssl_up_under_its_transfers(author):
-    """Python does so as it exits."""
+def test_a_linked_program_is_refused_reviewed_elsewhere_and_allowed(nodes):
+    worker = nodes("big").init().start()
+    user = nodes("laptop").join(worker)
     script = f"""{PRELUDE}
-import ctypes
-host = np.ones(1 << 24, np.int32)
-buffer = cl.Buffer(context, 0, host.nbytes)
-cl.enqueue_copy(queue, buffer, host)
-reads = [cl.enqueue_copy(queue, np.empty_like(host), buffer, is_blocking=False) for _ in range(8)]
-reads[0].wait()
-ctypes.CDLL("libcrypto.so.3").OPENSSL_cleanup()
-try:
-    cl.enqueue_copy(queue, host, buffer)
-except cl.Error as error:
-    print(error.code)
+from pathlib import Path
+def unit(text, header, options):
+    Path("h.h").write_text(header)
+    program = cl.Program(context, '#include "h.h"\\n' + text).compile(options)
+    Path("h.h").unlink()
+    return program
+helper = unit("int f(void) {{ return A * N; }}", "#define A 2", ["-DN=10"])
+main = unit("int f(void); kernel void k(global int* p) {{ *p = f() + A * N; }}", "#define A 3", ["-DN=1"])
+out, buffer = np.zeros(1, np.int32), cl.Buffer(context, 0, 4)
+cl.link_program(context, [helper, main]).k(queue, (1,), None, buffer)
+cl.enqueue_copy(queue, out, buffer)
+print(out[0])
 """
-    result = python(author, script, "--on", "big")
-    assert result.stdout == "-5\n"
-    assert "the program is exiting" in result.stderr
+    (listed,) = set(re.findall(r"^ +clpool allow (.*)", python(user, script, status=1).stderr, re.M))
+    review = Path(shutil.move(Path(listed).parent, worker.folder / "review"))
+    assert (review / "2/include/h.h").read_text() == "#define A 3"
+    worker.clpool("allow", "review/program.cllink")
+    assert python(user, script).stdout == "23\n"
+
+
+@needs_pyopencl
+def test_a_cached_binary_works_on_another_worker_or_is_refused_at_once(nodes):
+    big = nodes("big").init().start()
+    small = nodes("small").join(big, "worker").start()
+    user = nodes("laptop").join(big)
+    source = user.folder / "k.cl"
+    source.write_text("kernel void k(global int* p) { *p = 6 * 7; }")
+    big.clpool("allow", source)
+    save = "open('k.bin', 'wb').write(cl.Program(context, open('k.cl').read()).build().binaries[0])"
+    python(user, PRELUDE + save, "--on", "big")
+    load = f"""{PRELUDE}
+try:
+    program = cl.Program(context, context.devices, [open("k.bin", "rb").read()])
+except cl.Error as error:
+    raise SystemExit(print(error.routine, error.code))
+out, buffer = np.zeros(1, np.int32), cl.Buffer(context, 0, 4)
+program.build().k(queue, (1,), None, buffer)
+cl.enqueue_copy(queue, out, buffer)
+print(out[0])
+"""
+    assert python(user, load, "--on", "small").stdout == "clCreateProgramWithBinary -42\n"
+    small.clpool("allow", source)
+    assert python(user, load, "--on", "small").stdout == "42\n"
 
 
 @needs_pyopencl

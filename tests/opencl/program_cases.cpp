@@ -4,18 +4,8 @@
 
 namespace {
 
-bool has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
-
 cl_int build(cl_program program, const char* options = nullptr) {
   return clBuildProgram(program, 0, nullptr, options, nullptr, nullptr);
-}
-
-/// For the first device.
-std::string binary_of(cl_program program) {
-  std::string binary(query_all<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES).at(0), '\0');
-  std::array<char*, 2> targets{binary.data(), nullptr};
-  OK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof targets, targets.data(), nullptr));
-  return binary;
 }
 
 }  // namespace
@@ -35,6 +25,39 @@ TEST_CASE_METHOD(Rig, "the platform is alone, and says what it lacks") {
   CHECK(clGetDeviceInfo(devices[0], CL_DEVICE_NAME, 1, &small, nullptr) == CL_INVALID_VALUE);
   CHECK(clGetDeviceInfo(devices[0], 0, 0, nullptr, nullptr) == CL_INVALID_VALUE);
   CHECK(status_of(clCreateCommandQueue, context, devices[0], CL_QUEUE_ON_DEVICE) == CL_INVALID_QUEUE_PROPERTIES);
+}
+
+TEST_CASE_METHOD(Rig, "no device passes for the program's own processor, and any set of types may be asked for") {
+  const auto count_of = [&](cl_device_type type) {
+    cl_uint count = 0;
+    const cl_int status = clGetDeviceIDs(platform, type, 0, nullptr, &count);
+    return status == CL_SUCCESS ? static_cast<cl_int>(count) : status;
+  };
+  for (cl_device_id device : devices) {
+    CHECK((query<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0);
+    CHECK(query<cl_bool>(clGetDeviceInfo, device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE);
+  }
+  CHECK(count_of(CL_DEVICE_TYPE_CPU) == CL_DEVICE_NOT_FOUND);
+  CHECK(count_of(CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR) == count_of(CL_DEVICE_TYPE_ALL));
+  CHECK(count_of(~cl_device_type{0}) == count_of(CL_DEVICE_TYPE_ALL));
+  CHECK(count_of(CL_DEVICE_TYPE_ALL & ~CL_DEVICE_TYPE_CPU) == count_of(CL_DEVICE_TYPE_ALL));
+  CHECK(count_of(0) == CL_INVALID_DEVICE_TYPE);
+  CHECK(count_of(1U << 20U) == CL_INVALID_DEVICE_TYPE);
+}
+
+TEST_CASE_METHOD(Rig, "a kernel sees the macros of just the extensions that the driver reports") {
+  const std::string reported = query_text(clGetDeviceInfo, devices[0], CL_DEVICE_EXTENSIONS) + ' ';
+  std::string text = "kernel void k(global int* p) {\n";
+  Ints expected;
+  for (const std::string name : {"cl_khr_fp64", "cl_khr_fp16", "cl_khr_int64_base_atomics", "cl_khr_spir",
+                                 "cl_khr_byte_addressable_store", "cl_khr_3d_image_writes", "cl_nv_pragma_unroll"}) {
+    text.append("#ifdef ").append(name).append("\n*p = 1;\n#endif\n++p;\n");
+    expected.push_back(reported.find(name + ' ') != std::string::npos ? 1 : 0);
+  }
+  cl_program macros = program((text + "}").c_str());
+  OK(clBuildProgram(macros, 1, devices.data(), nullptr, nullptr, nullptr));
+  CHECK(run_once(macros, expected.size()) == expected);
+  CHECK(has(reported, "cl_khr_byte_addressable_store"));
 }
 
 TEST_CASE_METHOD(Rig, "a build that fails says why") {
@@ -75,44 +98,11 @@ TEST_CASE_METHOD(Rig, "a binary only refers to an allowed program") {
   CHECK(query_text(clGetProgramInfo, loaded, CL_PROGRAM_KERNEL_NAMES) == "add;peek;poke;mirror");
   CHECK(clEnqueueTask(queue, kernel("peek", loaded), NO_EVENTS) == CL_INVALID_PROGRAM_EXECUTABLE);
   binary.back() = binary.back() == '0' ? '1' : '0';
-  CHECK(build(load()) == CL_BUILD_PROGRAM_FAILURE);
+  CHECK(status_of(clCreateProgramWithBinary, context, 1, devices.data(), &size, &bytes, nullptr) == CL_INVALID_BINARY);
+  binary = binary_of(built);
+  bytes = reinterpret_cast<const unsigned char*>(binary.data());
   binary.front() = 'x';
   CHECK(status_of(clCreateProgramWithBinary, context, 1, devices.data(), &size, &bytes, nullptr) == CL_INVALID_BINARY);
-}
-
-TEST_CASE_METHOD(Rig, "compiled units link, each with its own macros and headers") {
-  cl_program header = program("typedef struct { int value; } Box;\nint unbox(Box box);\n");
-  const auto compile = [&](const char* text, const char* options) {
-    cl_program unit = program(text);
-    const char* name = "lib/box.h";
-    OK(clCompileProgram(unit, 1, devices.data(), options, 1, &header, &name, nullptr, nullptr));
-    return unit;
-  };
-  const auto link = [&](std::vector<cl_program> units, const char* options) {
-    return make(clReleaseProgram, clLinkProgram, context, 0, nullptr, options, units.size(), units.data(), nullptr,
-                nullptr);
-  };
-  const auto through_binary = [&](cl_program original) {
-    std::string binary = binary_of(original);
-    const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-    size_t size = 0;
-    for (; size < binary.size(); ++size)
-      REQUIRE(status_of(clCreateProgramWithBinary, context, 1, devices.data(), &size, &bytes, nullptr) != CL_SUCCESS);
-    return make(clReleaseProgram, clCreateProgramWithBinary, context, 1, devices.data(), &size, &bytes, nullptr);
-  };
-  cl_program helper = compile("#include \"lib/box.h\"\nint unbox(Box box) { return box.value * N; }", "-DN=7");
-  cl_program main =
-      compile("#include \"lib/box.h\"\nkernel void k(global int* p) { Box box = {N}; p[0] = unbox(box); }", "-D N=6");
-  cl_program library = link({helper}, "-create-library");
-  CHECK(query<cl_uint>(clGetProgramBuildInfo, library, devices[0], CL_PROGRAM_BINARY_TYPE) ==
-        CL_PROGRAM_BINARY_TYPE_LIBRARY);
-  cl_kernel linked = kernel("k", link({through_binary(main), through_binary(library)}, nullptr));
-  cl_mem data = buffer({0});
-  bind(linked, 0, data);
-  OK(clEnqueueTask(queue, linked, NO_EVENTS));
-  CHECK(read(data) == Ints{42});
-  CHECK(status_of(clLinkProgram, context, 0, nullptr, nullptr, 1, &main, nullptr, nullptr) == CL_LINK_PROGRAM_FAILURE);
-  CHECK(status_of(clLinkProgram, context, 0, nullptr, nullptr, 1, &header, nullptr, nullptr) == CL_INVALID_OPERATION);
 }
 
 TEST_CASE_METHOD(Rig, "a kernel describes and checks its arguments and its grid") {

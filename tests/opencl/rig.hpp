@@ -56,6 +56,16 @@ cl_int status_of(auto function, auto... arguments) {
   return status;
 }
 
+inline bool has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
+
+/// For the first device.
+inline std::string binary_of(cl_program program) {
+  std::string binary(query_all<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES).at(0), '\0');
+  std::array<char*, 2> targets{binary.data(), nullptr};
+  OK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof targets, targets.data(), nullptr));
+  return binary;
+}
+
 inline cl_int state_of(cl_event event) {
   return query<cl_int>(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
 }
@@ -147,6 +157,15 @@ class Rig {
     OK(clEnqueueReadBuffer(on != nullptr ? on : queue, data, CL_TRUE, 0, values.size() * sizeof(int), values.data(),
                            NO_EVENTS));
     return values;
+  }
+
+  /// What one item of the kernel "k" leaves in a buffer of `count` zeros.
+  Ints run_once(cl_program built, size_t count = 1) {
+    cl_kernel only = kernel("k", built);
+    cl_mem data = buffer(Ints(count));
+    bind(only, 0, data);
+    OK(clEnqueueTask(queue, only, NO_EVENTS));
+    return read(data);
   }
 
   std::vector<std::string> reports() {

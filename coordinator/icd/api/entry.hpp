@@ -11,6 +11,7 @@
 
 #include "coordinator/icd/api/lock.hpp"
 #include "coordinator/icd/api/opencl.hpp"
+#include "coordinator/icd/api/process.hpp"
 
 namespace clpool::icd {
 

@@ -1,5 +1,7 @@
 #include "coordinator/icd/api/lock.hpp"
 
+#include <pthread.h>
+
 #include <condition_variable>
 #include <mutex>
 #include <utility>
@@ -16,7 +18,11 @@ struct DriverLock {
   Callbacks due;  ///< Those of the thread that holds the lock.
 };
 
-DriverLock& driver_lock() { return everlasting<DriverLock>(); }
+/// A forked child gets a new one, as the thread that held its parent's may be missing there.
+DriverLock* own_lock = new DriverLock;
+[[maybe_unused]] const int lock_renewal = ::pthread_atfork(nullptr, nullptr, [] { own_lock = new DriverLock; });
+
+DriverLock& driver_lock() { return *own_lock; }
 
 /// False if there were none.
 bool run_due_callbacks() {

@@ -32,11 +32,4 @@ void call_back(std::function<void()> callback);
 void await_change();
 void announce_change();
 
-/// A T that is never destroyed, as programs call OpenCL from their own exit handlers.
-template <class T>
-T& everlasting() {
-  static T& made = *new T;
-  return made;
-}
-
 }  // namespace clpool::icd

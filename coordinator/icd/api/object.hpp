@@ -9,19 +9,21 @@
 
 namespace clpool::icd {
 
-/// An object that the program counts references to. It lives on while other objects or commands need it.
+/// An object that the program counts references to. It lives on while other objects or commands need it. If it has
+/// `on_release(last)`, that runs after each release, and may wait.
 template <class Self, class Api, cl_int invalid>
 class Object : public Api, public std::enable_shared_from_this<Self> {
  public:
-  Object() { everlasting<Alive>().insert(this); }
+  Object() { per_process<Alive>().insert(this); }
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
-  ~Object() { everlasting<Alive>().erase(this); }
+  ~Object() { per_process<Alive>().erase(this); }
 
   /// The object behind a handle, which may be anything.
   static Self& from(Api* handle, cl_int otherwise = invalid) {
-    require(everlasting<Alive>().contains(handle), otherwise);
-    return static_cast<Self&>(*handle);
+    if (per_process<Alive>().contains(handle)) return static_cast<Self&>(*handle);
+    explain_unknown_handle();
+    throw Status{otherwise};
   }
 
   /// Gives the program one more reference.
@@ -30,17 +32,26 @@ class Object : public Api, public std::enable_shared_from_this<Self> {
     return this;
   }
 
-  static void retain(Api* handle) { from(handle).hand_out(); }
+  static void retain(Api* handle) {
+    if (!may_be_parents(handle)) from(handle).hand_out();
+  }
+
   static void release(Api* handle) {
-    Object& object = from(handle);
+    if (may_be_parents(handle)) return;
+    Self& object = from(handle);
     require(object.references_ > 0, invalid);
-    if (--object.references_ == 0) std::shared_ptr<Self>().swap(object.self_);
+    const auto last = --object.references_ == 0 ? std::move(object.self_) : nullptr;
+    if constexpr (requires { object.on_release(true); }) object.on_release(last != nullptr);
   }
 
   Info reference_count() const { return info<cl_uint>(std::max(references_, 1U)); }
 
  private:
   using Alive = std::unordered_set<const Api*>;
+
+  /// A forked child runs its parent's destructors and exit handlers, whose releases must not fail.
+  static bool may_be_parents(Api* handle) { return fork_depth() > 0 && !per_process<Alive>().contains(handle); }
+
   cl_uint references_ = 0;
   std::shared_ptr<Self> self_;
 };

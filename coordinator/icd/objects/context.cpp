@@ -80,6 +80,12 @@ Stream& Context::stream_of(cl_device_id device) const {
   throw Status{CL_INVALID_DEVICE};
 }
 
+void Context::await_transfers(const HostSpan& memory) const {
+  for (const auto& stream : streams) {
+    if (const auto batch = stream->last_transfer(memory)) stream->wait(batch);
+  }
+}
+
 void add_context_calls(cl_icd_dispatch& table) {
   table.clCreateContext = Entry<create_context>::make;
   table.clCreateContextFromType = Entry<create_context_from_type>::make;

@@ -1,6 +1,7 @@
 // A device's answers are its own driver's, but for what the pool changes or leaves out.
 
 #include <algorithm>
+#include <clpool/extensions.hpp>
 
 #include "coordinator/icd/objects/platform.hpp"
 #include "coordinator/icd/scheduling/queue.hpp"
@@ -10,16 +11,10 @@ namespace {
 
 constexpr std::size_t max_printed_bytes = 4U << 20U;
 
-/// Those that need nothing from the driver's interface, and that the kernel compiler can check.
-constexpr auto language_extensions = std::to_array<std::string_view>(
-    {"cl_khr_byte_addressable_store", "cl_khr_fp16", "cl_khr_fp64", "cl_khr_global_int32_base_atomics",
-     "cl_khr_global_int32_extended_atomics", "cl_khr_local_int32_base_atomics", "cl_khr_local_int32_extended_atomics",
-     "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"});
-
 std::vector<cl_name_version> offered_extensions(const Device& device) {
   std::vector<cl_name_version> offered{name_version("cl_khr_icd")};
-  for (const auto name : language_extensions) {
-    if (std::ranges::count(device.extensions, name) > 0) offered.push_back(name_version(name));
+  for (const std::string& name : device.extensions) {
+    if (is_supported_extension(name)) offered.push_back(name_version(name));
   }
   return offered;
 }

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "coordinator/icd/scheduling/queue.hpp"
+
 namespace clpool::icd {
 namespace {
 
@@ -33,8 +35,7 @@ cl_mem create_buffer_with_properties(cl_context handle, const cl_mem_properties*
   std::shared_ptr<std::byte> initial;
   if (copies) {
     const Unlocked unlocked;
-    initial = host_memory(size);
-    std::memcpy(initial.get(), host, size);
+    initial = host_copy(host, size);
   }
   memory->flags = flags != 0 ? flags : CL_MEM_READ_WRITE;
   memory->size = size;
@@ -131,6 +132,12 @@ std::byte* Memory::mapped_base() {
   if (program_memory != nullptr) return program_memory;
   if (!own_memory) own_memory = host_memory(size);
   return own_memory.get();
+}
+
+void Memory::on_release(bool last) {
+  if (!last || program_memory == nullptr) return;
+  if (CommandQueue::holds_use_of(*contents)) contents->copy_program_memory();
+  context->await_transfers({program_memory, size});
 }
 
 void add_memory_calls(cl_icd_dispatch& table) {

@@ -19,6 +19,8 @@ struct Memory : Object<Memory, _cl_mem, CL_INVALID_MEM_OBJECT> {
   RawBuffer on(Stream& stream) const { return contents->on(stream).bytes(origin, size); }
   /// Where its bytes appear when they are mapped.
   std::byte* mapped_base();
+  /// Programs free CL_MEM_USE_HOST_PTR memory right after the last release, so the driver is then done with it.
+  void on_release(bool last);
 
   std::shared_ptr<Context> context;
   std::shared_ptr<Memory> parent;

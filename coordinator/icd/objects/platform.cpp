@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 
 #include "coordinator/icd/scheduling/reporter.hpp"
 
 namespace clpool::icd {
 namespace {
+
+struct Links : std::map<const PoolDevice*, std::shared_ptr<Link>> {};
+struct AskingTurn : std::mutex {};
 
 std::string setting(const char* name) {
   const char* value = std::getenv(name);
@@ -63,19 +67,20 @@ cl_name_version name_version(std::string_view name, cl_version version) {
 }
 
 PoolDevice& PoolDevice::from(cl_device_id handle) {
-  for (PoolDevice& device : Platform::the().devices_) {
+  Platform::Found* found = Platform::the().found_;
+  require(found != nullptr, CL_INVALID_DEVICE);
+  for (PoolDevice& device : found->devices) {
     if (&device == handle) return device;
   }
   throw Status{CL_INVALID_DEVICE};
 }
 
 cl_device_type PoolDevice::type() const {
-  return description.kind == DeviceKind::gpu   ? CL_DEVICE_TYPE_GPU
-         : description.kind == DeviceKind::cpu ? CL_DEVICE_TYPE_CPU
-                                               : CL_DEVICE_TYPE_ACCELERATOR;
+  return description.kind == DeviceKind::gpu ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_ACCELERATOR;
 }
 
 std::shared_ptr<Link> PoolDevice::connect() {
+  std::shared_ptr<Link>& link = per_process<Links>()[this];
   if (link.use_count() > 1 && !link->suspect) return link;
   // The worker may have restarted while no context used it.
   const auto idle = link;
@@ -89,43 +94,51 @@ std::shared_ptr<Link> PoolDevice::connect() {
   return link;
 }
 
+Platform& Platform::the() {
+  static_assert(std::is_trivially_destructible_v<Platform>, "exit handlers may use it");
+  static Platform platform;
+  return platform;
+}
+
 Platform& Platform::from(cl_platform_id handle) {
   require(handle == nullptr || handle == &the(), CL_INVALID_PLATFORM);
   return the();
 }
 
-std::vector<Device> Platform::ask_pool() {
+std::unique_ptr<Platform::Found> Platform::ask_pool() {
+  auto found = std::make_unique<Found>();
   const std::string mode = setting("CLPOOL_DRIVER");
-  if (mode == "off") return {};
+  if (mode == "off") return found;
   try {
     const std::string on = setting("CLPOOL_ON");
     const bool local = on.substr(0, on.find(':')) == "local";
-    pool_ = local ? Pool::local() : Pool::open();
-    publishes_ = local || mode == "publish";
+    found->pool = local ? Pool::local() : Pool::open();
+    found->publishes = local || mode == "publish";
     // Loaders count every platform's devices as they start, so a silent worker would hold up any OpenCL program.
-    return pool_->devices({.on = on, .hurry = !local});
+    for (Device& device : found->pool->devices({.on = on, .hurry = !local}))
+      found->devices.emplace_back().description = std::move(device);
   } catch (const Error& error) {
     // A program that merely found the driver registered may not be after the pool at all.
     if (!mode.empty()) Reporter().report(std::string("the platform has no devices: ") + error.what());
-    return {};
   }
+  return found;
 }
 
 std::vector<PoolDevice*> Platform::devices(cl_device_type type) {
   constexpr cl_device_type known = CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU |
                                    CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
-  require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE);
-  {
+  // Other bits may be set too, as in a CL_DEVICE_TYPE_ALL that has passed through an int.
+  require((type & known) != 0, CL_INVALID_DEVICE_TYPE);
+  if (found_ == nullptr) {
+    std::mutex& turn = per_process<AskingTurn>();
     const Unlocked unlocked;
-    std::call_once(asked_, [this] {
-      auto found = ask_pool();
-      const Locked locked;
-      for (Device& device : found) devices_.emplace_back().description = std::move(device);
-    });
+    const std::lock_guard asking(turn);
+    if (found_ == nullptr) found_ = ask_pool().release();
   }
+  auto& all = found_.load()->devices;
   std::vector<PoolDevice*> fitting;
-  for (PoolDevice& device : devices_) {
-    if ((type & (device.type() | (&device == &devices_.front() ? CL_DEVICE_TYPE_DEFAULT : 0))) != 0)
+  for (PoolDevice& device : all) {
+    if ((type & (device.type() | (&device == &all.front() ? CL_DEVICE_TYPE_DEFAULT : 0))) != 0)
       fitting.push_back(&device);
   }
   return fitting;

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <clpool/pool.hpp>
 #include <deque>
-#include <mutex>
 
 #include "coordinator/icd/api/entry.hpp"
 
@@ -18,6 +18,7 @@ struct Link {
 struct PoolDevice : _cl_device_id {
   static PoolDevice& from(cl_device_id handle);
 
+  /// Never CL_DEVICE_TYPE_CPU: programs take that to mean their own processor, and skip the transfers to its memory.
   cl_device_type type() const;
   std::uint64_t largest_buffer() const { return std::min(description.max_allocation, description.memory_limit); }
   /// What the device's own driver answers, or `otherwise`.
@@ -32,12 +33,11 @@ struct PoolDevice : _cl_device_id {
   std::shared_ptr<Link> connect();
 
   Device description;
-  std::shared_ptr<Link> link;
 };
 
 class Platform : public _cl_platform_id {
  public:
-  static Platform& the() { return everlasting<Platform>(); }
+  static Platform& the();
   /// Null stands for this platform too.
   static Platform& from(cl_platform_id handle);
 
@@ -45,20 +45,20 @@ class Platform : public _cl_platform_id {
   std::vector<PoolDevice*> devices(cl_device_type type);
 
   /// There is one once there are devices.
-  const Pool& pool() const { return *pool_; }
-  /// A program is built for one device after another, and need be published only for the first.
-  bool should_publish(const std::string& digest) const { return publishes_ && digest != last_published_; }
-  void note_published(const std::string& digest) { last_published_ = digest; }
+  const Pool& pool() const { return *found_.load()->pool; }
+  bool publishes() const { return found_.load()->publishes; }
 
  private:
   friend PoolDevice;
-  std::vector<Device> ask_pool();
+  /// What the pool answered. It is set in one step and never changes, so a forked child can keep it.
+  struct Found {
+    std::optional<Pool> pool;
+    std::deque<PoolDevice> devices;
+    bool publishes = false;
+  };
+  static std::unique_ptr<Found> ask_pool();
 
-  std::once_flag asked_;
-  std::optional<Pool> pool_;
-  std::deque<PoolDevice> devices_;
-  bool publishes_ = false;
-  std::string last_published_;
+  std::atomic<Found*> found_ = nullptr;
 };
 
 inline constexpr std::string_view opencl_version = "OpenCL 3.0 clpool " CLPOOL_DRIVER_VERSION;

@@ -35,14 +35,17 @@ Memory& for_host(const CommandQueue& queue, cl_mem handle, const void* host, boo
 void enqueue_download(CommandQueue& queue, Command command, Memory& memory, std::size_t offset, std::byte* host) {
   const std::array uses{reading(memory)};
   command.uses = uses;
+  command.transfer = {host, command.weight};
   queue.enqueue(command, [host, from = memory.on(queue.stream).bytes(offset, command.weight)](List& list) {
     list.read(from, {host, from.size_bytes()});
   });
 }
 
+/// `host` is the program's memory, unless the command keeps it.
 void enqueue_upload(CommandQueue& queue, Command command, Memory& memory, std::size_t offset, const std::byte* host) {
   const std::array uses{writing(memory, command.weight)};
   command.uses = uses;
+  if (!command.kept) command.transfer = {host, command.weight};
   queue.enqueue(command, [host, to = memory.on(queue.stream).bytes(offset, command.weight)](List& list) {
     list.write(to, {host, to.size_bytes()});
   });
@@ -118,7 +121,9 @@ void transfer_rect(cl_command_queue handle, cl_mem buffer, cl_bool blocking, Tri
   const Layout there = layout_of(buffer_origin, buffer_row, buffer_slice, region);
   const Layout here = layout_of(host_origin, host_row, host_slice, region);
   const cl_command_type type = writes ? CL_COMMAND_WRITE_BUFFER_RECT : CL_COMMAND_READ_BUFFER_RECT;
-  queue.enqueue({type, {count, waits, made}, uses, volume(region), blocking != 0},
+  const HostSpan transfer(host, here.offset + (region.slices - 1) * here.slice_pitch +
+                                    (region.rows - 1) * here.row_pitch + region.row_bytes);
+  queue.enqueue({type, {count, waits, made}, uses, volume(region), blocking != 0, nullptr, transfer},
                 [=, range = memory.on(queue.stream)](List& list) {
                   if constexpr (writes) {
                     list.write_rect(range, there, {static_cast<const std::byte*>(host), unknown_size}, here, region);
@@ -159,16 +164,37 @@ void* map_buffer(cl_command_queue handle, cl_mem buffer, cl_bool blocking, cl_ma
   return pointer;
 }
 
+/// What an unmap sends. A program may free its own memory as soon as it has unmapped it, so those bytes are copied,
+/// unless a command that has not ended may yet change them. Null if they are to be sent from where they are.
+std::shared_ptr<std::byte> bytes_to_unmap(Memory& memory, const Memory::Mapping& mapping) {
+  if (memory.program_memory == nullptr) return {memory.shared_from_this(), mapping.pointer};
+  const HostSpan span(mapping.pointer, mapping.size);
+  const auto transfers = [&](const std::shared_ptr<Stream>& stream) { return stream->last_transfer(span) != nullptr; };
+  if (CommandQueue::holds_transfer(span) || std::ranges::any_of(memory.context->streams, transfers)) return nullptr;
+  return host_copy(mapping.pointer, mapping.size);
+}
+
 void unmap_buffer(cl_command_queue handle, cl_mem buffer, void* pointer, cl_uint count, const cl_event* waits,
                   cl_event* made) {
   CommandQueue& queue = CommandQueue::from(handle);
-  Memory& memory = Memory::in(*queue.context, buffer);
-  const auto mapping = std::ranges::find(memory.mappings, pointer, &Memory::Mapping::pointer);
-  require(mapping != memory.mappings.end(), CL_INVALID_VALUE);
-  const Command command{CL_COMMAND_UNMAP_MEM_OBJECT, {count, waits, made}, {}, mapping->writes ? mapping->size : 0};
-  mapping->writes ? enqueue_upload(queue, command, memory, mapping->pointer - memory.mapped_base(), mapping->pointer)
-                  : queue.enqueue(command);
-  memory.mappings.erase(mapping);
+  const auto memory = Memory::in(*queue.context, buffer).shared_from_this();
+  const auto find = [&] { return std::ranges::find(memory->mappings, pointer, &Memory::Mapping::pointer); };
+  require(find() != memory->mappings.end(), CL_INVALID_VALUE);
+  const Memory::Mapping mapping = *find();
+  Command command{CL_COMMAND_UNMAP_MEM_OBJECT, {count, waits, made}};
+  if (mapping.writes) {
+    const auto bytes = bytes_to_unmap(*memory, mapping);
+    command.weight = mapping.size;
+    command.kept = bytes;
+    enqueue_upload(queue, command, *memory, mapping.pointer - memory->mapped_base(),
+                   bytes ? bytes.get() : mapping.pointer);
+  } else {
+    // Earlier commands may still be sending from the mapping.
+    command.kept = memory;
+    queue.enqueue(command);
+  }
+  // Other threads may have mapped or unmapped while this one waited for room on the device.
+  if (const auto same = find(); same != memory->mappings.end()) memory->mappings.erase(same);
 }
 
 void migrate_buffers(cl_command_queue handle, cl_uint buffer_count, const cl_mem* buffers, cl_mem_migration_flags flags,

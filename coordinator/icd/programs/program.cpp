@@ -1,5 +1,7 @@
 #include "coordinator/icd/programs/program.hpp"
 
+#include "coordinator/icd/programs/options.hpp"
+
 namespace clpool::icd {
 namespace {
 
@@ -102,10 +104,8 @@ void build_program(cl_program handle, cl_uint count, const cl_device_id* devices
       count, devices, options, callback, data, CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE};
   const auto words = option_words_of(request);
   const cl_int status = run_builds(program, request, words, [&](Build& build) {
-    std::optional<Source> source;
-    if (program.source) source = Source::from_text(*program.source, words);
-    if (!build.units.empty()) source = join_units(build.units);
-    build.resolve(source, *program.context->reporter);
+    build.resolve(program.source ? Source::from_text(*program.source, words) : build.compiled,
+                  *program.context->reporter);
   });
   require(status == CL_SUCCESS, status);
 }
@@ -118,33 +118,29 @@ void compile_program(cl_program handle, cl_uint count, const cl_device_id* devic
   require(program.source.has_value(), CL_INVALID_OPERATION);
   const BuildRequest request{
       count, devices, options, callback, data, CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE};
-  Unit unit{*program.source, option_words_of(request)};
+  const auto words = option_words_of(request);
+  std::map<std::string, std::string> header_texts;
   for (cl_uint i = 0; i < header_count; ++i) {
     const auto& text = ProgramObject::from(headers[i]).source;
     require(text && names[i] != nullptr, CL_INVALID_VALUE);
-    unit.headers.emplace(names[i], *text);
+    header_texts.emplace(names[i], *text);
   }
-  const cl_int status = run_builds(program, request, unit.options, [&](Build& build) {
-    build.keep_units({unit}, CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT);
+  const cl_int status = run_builds(program, request, words, [&](Build& build) {
+    build.keep(Source::from_text(*program.source, words, header_texts), CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT);
   });
   require(status == CL_SUCCESS, status);
 }
 
-/// Gives each of the program's devices the inputs' units, and drops the devices that no input is compiled for.
-void gather_units(ProgramObject& program, std::span<const cl_program> inputs) {
-  for (Build& build : program.builds) {
-    std::size_t compiled = 0;
-    for (cl_program input : inputs) {
-      const auto& theirs = ProgramObject::from(input).builds;
-      const auto same = std::ranges::find(theirs, build.stream, &Build::stream);
-      if (same == theirs.end() || same->units.empty()) continue;
-      build.units.insert(build.units.end(), same->units.begin(), same->units.end());
-      ++compiled;
-    }
-    require(compiled == 0 || compiled == inputs.size(), CL_INVALID_OPERATION);
+/// The inputs as they were compiled for one device. Either all of them were, or none.
+std::vector<Source> compiled_for(const Stream* stream, std::span<const cl_program> inputs) {
+  std::vector<Source> sources;
+  for (cl_program input : inputs) {
+    const auto& builds = ProgramObject::from(input).builds;
+    const auto same = std::ranges::find(builds, stream, &Build::stream);
+    if (same != builds.end() && same->compiled) sources.push_back(*same->compiled);
   }
-  std::erase_if(program.builds, [](const Build& build) { return build.units.empty(); });
-  require(!program.builds.empty(), CL_INVALID_OPERATION);
+  require(sources.empty() || sources.size() == inputs.size(), CL_INVALID_OPERATION);
+  return sources;
 }
 
 /// Unlike any other call it gives an object when it fails, for the log's sake.
@@ -156,17 +152,18 @@ cl_program CL_API_CALL link_program(cl_context context, cl_uint count, const cl_
     BuildRequest request{count, devices, options, callback, data, CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE};
     const auto program = new_program(Context::from(context), named_devices(request));
     require(input_count > 0 && inputs != nullptr, CL_INVALID_VALUE);
-    gather_units(*program, {inputs, input_count});
+    std::map<const Stream*, std::vector<Source>> units;
+    for (const Build& build : program->builds) units[build.stream] = compiled_for(build.stream, {inputs, input_count});
+    std::erase_if(program->builds, [&](const Build& build) { return units[build.stream].empty(); });
+    require(!program->builds.empty(), CL_INVALID_OPERATION);
     request.device_count = 0;
     request.devices = nullptr;
     auto words = option_words_of(request);
     const bool library = std::erase(words, "-create-library") > 0;
     std::erase(words, "-enable-link-options");
     const cl_int status = run_builds(*program, request, words, [&](Build& build) {
-      auto units = std::move(build.units);
-      if (library) return build.keep_units(std::move(units), CL_PROGRAM_BINARY_TYPE_LIBRARY);
-      units.front().options.insert(units.front().options.end(), words.begin(), words.end());
-      build.resolve(join_units(units), *program->context->reporter);
+      if (library) return build.keep(Source::link(units[build.stream]), CL_PROGRAM_BINARY_TYPE_LIBRARY);
+      build.resolve(Source::link(units[build.stream], options_for_linked_units(words)), *program->context->reporter);
     });
     if (status != CL_INVALID_LINKER_OPTIONS) made = program->hand_out();
     require(status == CL_SUCCESS, status);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "coordinator/icd/objects/context.hpp"
-#include "coordinator/icd/programs/units.hpp"
 
 namespace clpool::icd {
 
@@ -13,17 +12,19 @@ struct Build {
   std::string options;
   std::string log;
   std::string digest;              ///< What its binary refers to.
-  std::vector<Unit> units;         ///< Of an object or a library.
+  std::optional<Source> compiled;  ///< Of an object or a library.
   std::optional<Program> program;  ///< Of an executable that has been built.
 
   /// Finds the source, or else `digest`, on the worker's allowlist. It waits, and a refusal goes to the log.
   void resolve(const std::optional<Source>& source, Reporter& reporter);
-  /// Makes this an object or a library.
-  void keep_units(std::vector<Unit> kept, cl_program_binary_type kind);
+  /// The worker's program for the source, or else for `digest`. It waits, and throws the refusal.
+  Program open(const std::optional<Source>& source) const;
+  /// Makes this an object or a library. Nothing is compiled on the client, so that is a source with all its includes.
+  void keep(const Source& source, cl_program_binary_type kind);
   void fail(const std::string& reason);
 
   std::string binary() const;
-  /// False if it is no binary of this driver's.
+  /// False if it is no binary of this driver's, or one that the worker would not run. It waits.
   bool load_binary(std::string_view binary);
 };
 

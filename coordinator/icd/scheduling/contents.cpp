@@ -11,6 +11,12 @@ std::shared_ptr<std::byte> host_memory(std::size_t size) {
           [](std::byte* bytes) { ::operator delete(bytes, page); }};
 }
 
+std::shared_ptr<std::byte> host_copy(const void* bytes, std::size_t size) {
+  auto copy = host_memory(size);
+  std::memcpy(copy.get(), bytes, size);
+  return copy;
+}
+
 Contents::Contents(std::size_t size, std::size_t devices, std::shared_ptr<std::byte> initial,
                    const void* program_memory)
     : size_(size), copies_(devices), program_memory_(program_memory), on_host_(std::move(initial)) {}
@@ -37,13 +43,14 @@ void Contents::fetch(Stream& from) {
   from.watch(*fetch_);
 }
 
+void Contents::copy_program_memory() {
+  if (program_memory_ != nullptr) on_host_ = host_copy(std::exchange(program_memory_, nullptr), size_);
+}
+
 bool Contents::bring_to(Stream& stream) {
   Copy& copy = copies_[stream.place];
   if (copy.current_on != nullptr) return true;
-  if (program_memory_ != nullptr) {
-    on_host_ = host_memory(size_);
-    std::memcpy(on_host_.get(), std::exchange(program_memory_, nullptr), size_);
-  }
+  copy_program_memory();
   cl_int loss = CL_SUCCESS;
   for (const Copy& other : copies_) {
     if (on_host_ || other.current_on == nullptr) continue;

@@ -8,6 +8,7 @@ namespace clpool::icd {
 
 /// Uninitialised host memory, aligned to a page.
 std::shared_ptr<std::byte> host_memory(std::size_t size);
+std::shared_ptr<std::byte> host_copy(const void* bytes, std::size_t size);
 
 /// A buffer's bytes: which of the context's devices hold them, and how they get to another. A device has a copy from
 /// its first use on. They move as a whole, through the host.
@@ -23,6 +24,8 @@ class Contents {
   bool bring_to(Stream& stream);
   /// The stream has been given a command that writes.
   void written_by(Stream& stream);
+  /// Reads the program's memory now, if that is still to be done.
+  void copy_program_memory();
 
  private:
   struct Copy {

@@ -29,7 +29,7 @@ void set_user_event(cl_event handle, cl_int status) {
   event.own_status = status;
   CommandQueue::issue_held();
   announce_change();
-  if (!everlasting<EventsWithCallbacks>().empty()) wake_tender();
+  if (!per_process<EventsWithCallbacks>().empty()) wake_tender();
 }
 
 void wait_for_events(cl_uint count, const cl_event* handles) {
@@ -52,7 +52,7 @@ void add_event_callback(cl_event handle, cl_int at, void(CL_CALLBACK* function)(
   const EventObject::Callback callback{at, function, data};
   if (event.batch) event.stream().watch(*event.batch);
   if (call_if_due(event, callback)) return;
-  if (event.callbacks.empty()) everlasting<EventsWithCallbacks>().push_back(event.shared_from_this());
+  if (event.callbacks.empty()) per_process<EventsWithCallbacks>().push_back(event.shared_from_this());
   event.callbacks.push_back(callback);
 }
 
@@ -111,7 +111,7 @@ cl_int EventObject::wait() const {
 }
 
 void EventObject::run_callbacks() {
-  std::erase_if(everlasting<EventsWithCallbacks>(), [](const std::shared_ptr<EventObject>& event) {
+  std::erase_if(per_process<EventsWithCallbacks>(), [](const std::shared_ptr<EventObject>& event) {
     if (event->batch) event->stream().watch(*event->batch);
     std::erase_if(event->callbacks, [&](const Callback& callback) { return call_if_due(*event, callback); });
     return event->callbacks.empty();

@@ -48,14 +48,21 @@ bool CommandQueue::admit(const Command& command) {
   return ready && bring_in(command.uses);
 }
 
-void CommandQueue::note_issued(std::span<const Use> uses, const Kernel* kernel, EventObject* event) {
+void CommandQueue::note_issued(const Command& command, EventObject* event) {
+  const Kernel* kernel = command.kernel;
   if (last_batch_ != stream.open()) last_batch_ = stream.open();
   Batch& batch = *last_batch_;
   const std::uint32_t index = stream.list().size() - 1;
   batch.timed |= profiles();
   if (kernel != nullptr && (batch.launches.empty() || batch.launches.back().kernel.state() != kernel->state()))
     batch.launches.push_back({index, *kernel});
-  for (const Use& use : uses) {
+  if (command.kept) batch.kept.push_back(command.kept);
+  // The caller of a blocking command waits for it anyway.
+  if (!command.blocking && !command.transfer.empty()) {
+    batch.transfers.push_back(command.transfer);
+    last_transfer_ = last_batch_;
+  }
+  for (const Use& use : command.uses) {
     if (use.kind != Use::reads) use.memory->contents->written_by(stream);
     batch.kept.push_back(use.memory);
   }
@@ -66,7 +73,7 @@ void CommandQueue::note_issued(std::span<const Use> uses, const Kernel* kernel, 
 
 void CommandQueue::conclude(const Command& command, cl_ulong queued) {
   const auto event = command.events.made != nullptr ? new_event(command.type, queued) : nullptr;
-  note_issued(command.uses, command.kernel, event.get());
+  note_issued(command, event.get());
   if (command.blocking) {
     const auto self = shared_from_this();
     const auto batch = last_batch_;
@@ -91,11 +98,12 @@ void CommandQueue::hold(const Command& command, std::function<void(List&)> recor
   record(trial);
 
   const auto event = new_event(command.type, host_time());
-  Held held{event, {}, {command.uses.begin(), command.uses.end()}, {}, std::move(record)};
+  Held held{event,       {}, {command.uses.begin(), command.uses.end()}, {}, std::move(record), command.transfer,
+            command.kept};
   if (command.kernel != nullptr) held.kernel = *command.kernel;
   for (cl_event handle : std::span(command.events.waits, command.events.count))
     held.waits.push_back(EventObject::from(handle).shared_from_this());
-  if (held_.empty()) everlasting<HoldingQueues>().push_back(shared_from_this());
+  if (held_.empty()) per_process<HoldingQueues>().push_back(shared_from_this());
   held_.push_back(std::move(held));
   issue_held();
   if (command.blocking) require_success(event->wait());
@@ -120,7 +128,8 @@ bool CommandQueue::try_issue(Held& held) {
         bring_in(held.uses)) {
       stream.open();
       held.record(stream.list());
-      note_issued(held.uses, held.kernel ? &*held.kernel : nullptr, &event);
+      const Kernel* kernel = held.kernel ? &*held.kernel : nullptr;
+      note_issued({.uses = held.uses, .kernel = kernel, .transfer = held.transfer, .kept = held.kept}, &event);
       return true;
     }
   } catch (...) {
@@ -150,7 +159,7 @@ bool CommandQueue::issue_own_held() {
 }
 
 void CommandQueue::issue_held() {
-  auto& queues = everlasting<HoldingQueues>();
+  auto& queues = per_process<HoldingQueues>();
   const auto issue = [](const auto& queue) { return queue->issue_own_held(); };
   bool moved = false;
   while (std::ranges::count_if(queues, issue) > 0) moved = true;
@@ -158,6 +167,26 @@ void CommandQueue::issue_held() {
   std::erase_if(queues, [](const auto& queue) { return queue->held_.empty(); });
   announce_change();
   wake_tender();
+}
+
+bool CommandQueue::any_held(const std::function<bool(const Held&)>& test) {
+  return std::ranges::any_of(per_process<HoldingQueues>(),
+                             [&](const auto& queue) { return std::ranges::any_of(queue->held_, test); });
+}
+
+bool CommandQueue::holds_use_of(const Contents& contents) {
+  return any_held([&](const Held& held) {
+    return std::ranges::any_of(held.uses, [&](const Use& use) { return use.memory->contents.get() == &contents; });
+  });
+}
+
+bool CommandQueue::holds_transfer(const HostSpan& memory) {
+  return any_held([&](const Held& held) { return held.transfer.overlaps(memory); });
+}
+
+void CommandQueue::on_release(bool last) {
+  stream.submit();
+  if (const auto batch = last_transfer_; last && batch) stream.wait(batch);
 }
 
 void CommandQueue::finish() {

@@ -28,6 +28,8 @@ struct Command {
   std::uint64_t weight = 0;  ///< Bytes moved or items run.
   bool blocking = false;
   const Kernel* kernel = nullptr;
+  HostSpan transfer;                 ///< The program's memory that it reads or writes.
+  std::shared_ptr<const void> kept;  ///< What must live until it ends, beside its `uses`.
 };
 
 /// Issues each command to its device's stream at once if it can: the stream's order then covers the queue's, and any
@@ -53,10 +55,15 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
   void enqueue(const Command& command);
 
   void finish();
+  /// Flushes. After the last release the program cannot wait for the queue, so its transfers are waited for then.
+  void on_release(bool last);
   bool profiles() const { return (properties & CL_QUEUE_PROFILING_ENABLE) != 0; }
 
   /// Issues every queue's held commands that can now go, and ends those that never can.
   static void issue_held();
+  // About the held commands of every queue.
+  static bool holds_use_of(const Contents& contents);
+  static bool holds_transfer(const HostSpan& memory);
 
   const std::shared_ptr<Context> context;
   Stream& stream;
@@ -70,7 +77,10 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
     std::vector<Use> uses;
     std::optional<Kernel> kernel;
     std::function<void(List&)> record;
+    HostSpan transfer;
+    std::shared_ptr<const void> kept;
   };
+  static bool any_held(const std::function<bool(const Held&)>& test);
 
   bool in_order() const { return (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0; }
   bool is_met(const EventObject& event) const;
@@ -79,7 +89,7 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
 
   /// Checks the wait list. True if the command can be issued now.
   bool admit(const Command& command);
-  void note_issued(std::span<const Use> uses, const Kernel* kernel, EventObject* event);
+  void note_issued(const Command& command, EventObject* event);
   void conclude(const Command& command, cl_ulong queued);
 
   void hold(const Command& command, std::function<void(List&)> record);
@@ -89,6 +99,7 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
 
   std::list<Held> held_;
   std::shared_ptr<Batch> last_batch_;
+  std::shared_ptr<Batch> last_transfer_;
 };
 
 }  // namespace clpool::icd

@@ -34,11 +34,6 @@ void flush_queue(cl_command_queue handle) {
 
 void finish_queue(cl_command_queue handle) { CommandQueue::from(handle).finish(); }
 
-void release_queue(cl_command_queue handle) {
-  CommandQueue::from(handle).stream.submit();
-  CommandQueue::release(handle);
-}
-
 Info queue_info(cl_command_queue handle, cl_command_queue_info query) {
   const CommandQueue& queue = CommandQueue::from(handle);
   switch (query) {
@@ -83,7 +78,7 @@ void add_queue_calls(cl_icd_dispatch& table) {
   table.clCreateCommandQueue = Entry<create_queue>::make;
   table.clCreateCommandQueueWithProperties = Entry<create_queue_with_properties>::make;
   table.clRetainCommandQueue = Entry<CommandQueue::retain>::act;
-  table.clReleaseCommandQueue = Entry<release_queue>::act;
+  table.clReleaseCommandQueue = Entry<CommandQueue::release>::act;
   table.clGetCommandQueueInfo = Entry<queue_info>::query;
   table.clFlush = Entry<flush_queue>::act;
   table.clFinish = Entry<finish_queue>::act;

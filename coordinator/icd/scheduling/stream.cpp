@@ -72,6 +72,15 @@ void Stream::drain() {
   if (!submitted_.empty()) wait(std::shared_ptr(submitted_.back()));
 }
 
+std::shared_ptr<Batch> Stream::last_transfer(const HostSpan& memory) const {
+  const auto has_one = [&](const std::shared_ptr<Batch>& batch) {
+    return std::ranges::any_of(batch->transfers, [&](const HostSpan& span) { return span.overlaps(memory); });
+  };
+  if (open_ && has_one(open_)) return open_;
+  const auto found = std::find_if(submitted_.rbegin(), submitted_.rend(), has_one);
+  return found != submitted_.rend() ? *found : nullptr;
+}
+
 void Stream::poll(const Batch& batch) {
   if (&batch == open_.get()) submit();
   if (!batch.ended()) end_ready();
@@ -121,6 +130,7 @@ void Stream::end_oldest() {
   watched_ -= batch->watched ? 1 : 0;
   batch->future.reset();
   batch->kept.clear();
+  batch->transfers.clear();
   batch->launches.clear();
 }
 

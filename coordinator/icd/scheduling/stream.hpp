@@ -10,6 +10,19 @@ namespace clpool::icd {
 /// Nanoseconds on the clock that profiling reports.
 cl_ulong host_time();
 
+/// Addresses in the program's memory.
+struct HostSpan {
+  HostSpan() = default;
+  HostSpan(const void* start, std::uint64_t size) : first(reinterpret_cast<std::uintptr_t>(start)), end(first + size) {}
+  static HostSpan everything() { return {nullptr, UINTPTR_MAX}; }
+
+  bool empty() const { return first == end; }
+  bool overlaps(const HostSpan& other) const { return std::max(first, other.first) < std::min(end, other.end); }
+
+  std::uintptr_t first = 0;
+  std::uintptr_t end = 0;
+};
+
 /// The commands that go to a worker as one list, and end together.
 struct Batch {
   struct Launch {
@@ -23,6 +36,7 @@ struct Batch {
   std::optional<Future> future;
   std::vector<std::shared_ptr<const void>> kept;  ///< The buffers and host memory that its commands use.
   std::vector<Launch> launches;                   ///< One for each change of kernel.
+  std::vector<HostSpan> transfers;                ///< The program's memory that they read or write.
   bool watched = false;
   bool timed = false;
   cl_ulong submitted = 0;
@@ -46,6 +60,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void submit();
 
   void drain();
+  /// The newest batch that has not ended and has a transfer to or from that memory, or null.
+  std::shared_ptr<Batch> last_transfer(const HostSpan& memory) const;
 
   /// These submit the batch if it is still open.
   void wait(const std::shared_ptr<Batch>& batch);

@@ -57,7 +57,7 @@ class Tender {
 
 }  // namespace
 
-void start_tending(std::shared_ptr<Stream> stream) { everlasting<Tender>().add(std::move(stream)); }
-void wake_tender() { everlasting<Tender>().wake(); }
+void start_tending(std::shared_ptr<Stream> stream) { per_process<Tender>().add(std::move(stream)); }
+void wake_tender() { per_process<Tender>().wake(); }
 
 }  // namespace clpool::icd

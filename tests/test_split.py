@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from jobs import Desk, assert_same, assert_says, jacobi
-from nodes import OCLGRIND, Nodes, wait_until
-from splitting import DECLARATIONS, KERNELS, LongJobs, add_worker, make_pool, names
+from jobs import assert_same, assert_says, jacobi
+from nodes import Nodes, wait_until
+from splitting import KERNELS, LongJobs, add_worker, make_pool, names
 
 RANDOM = np.random.default_rng(2)
 N = 1 << 14
@@ -99,7 +99,7 @@ def test_a_declared_partition_is_enforced(trio):
         assert_says(trio.refused("scatter_own", N, "own", "--split", at=wrong), f"index {stray},", "partition")
 
 
-def test_declared_reductions_start_from_the_buffer(trio):
+def test_reductions_start_from_the_buffer(trio):
     x = integers(N) + 2000
     buffers = {"total": np.int32([7]), "least": np.int32([5000]), "most": np.int32([9999])}
     total, _ = split(
@@ -108,27 +108,7 @@ def test_declared_reductions_start_from_the_buffer(trio):
     assert [total[0], trio.load("least_out.npy")[0], trio.load("most_out.npy")[0]] == [x.sum() + 7, x.min(), 9999]
 
 
-OPERATIONS = {"sum": "*to += x", "min": "*to = min(*to, x)", "max": "*to = max(*to, x)", "set": "*to = x"}
-
-
-@pytest.mark.parametrize("c_type, dtype", [("uint", np.uint32), ("float", np.float32)])
-def test_a_wrong_reduction_is_refused(desk, worker, c_type, dtype):
-    """Each piece is one item, so nothing races."""
-    cases = [(does, declared) for does in OPERATIONS for declared in ("sum", "min", "max")]
-    header = f"(global const {c_type}* all, global {c_type}* to) {{ {c_type} x = all[get_global_id(0)];"
-    (desk / "fold.cl").write_text("".join(f"kernel void {a}_as_{b}{header} {OPERATIONS[a]}; }}\n" for a, b in cases))
-    worker.clpool("allow", desk / "fold.cl", *(f"--reduce={a}_as_{b}.to={b}" for a, b in cases))
-    values = np.arange(10, 16, dtype=dtype)
-    for does, declared in cases:
-        old = {"sum": 0, "min": 1000, "max": 0, "set": 0 if declared == "min" else 1000}[does]
-        job = (f"fold.cl:{does}_as_{declared}", values.size, "to", "--split")
-        if does == declared:
-            assert desk.run(*job, all=values, to=dtype([old])).tolist() == [getattr(values, does)()]
-        else:
-            assert_says(desk.refused(*job, all=values, to=dtype([old])), '"to"', "--reduce")
-
-
-def test_trying_a_reduction_leaves_no_trace(trio):
+def test_each_item_of_a_reduction_runs_once(trio):
     x = integers(128)
     words = ("run", "tally", "--global", x.size, "--split", "--out", "x=out.npy", "--out", "total=total_out.npy")
     printed = trio.clpool(*words, x=x, total="zeros:1").stderr
@@ -137,50 +117,13 @@ def test_trying_a_reduction_leaves_no_trace(trio):
     assert trio.load("total_out.npy").tolist() == [x.sum()]
 
 
-def test_the_padding_of_a_reduced_vector_does_not_count(trio):
-    x = integers((128, 3), np.float32)
-    out, _ = split(trio, "add_vectors", len(x), "total", x=x, total=np.float32([[1, 2, 3]]))
-    assert out.tolist() == [(x.sum(axis=0) + [1, 2, 3]).tolist()]
-
-
-@pytest.mark.parametrize("missing", [slice(5, 6), slice(None, None, 2)])
-def test_a_maximum_passes_on_the_nans_that_its_kernel_does(trio, missing):
-    x = integers(128, np.float32)
-    x[missing] = np.nan
-    assert np.isnan(split(trio, "peak", x.size, "most", x=x, most="zeros:1")[0]).all()
-
-
-@pytest.mark.skipif(not OCLGRIND.exists(), reason="needs Oclgrind")
-def test_a_reduction_is_not_refused_where_devices_round_differently(nodes):
-    native = add_worker(nodes, "a")
-    interpreter = nodes("b").join(native, "worker")
-    interpreter.environment["OCL_ICD_VENDORS"] = str(OCLGRIND)
-    interpreter.start().clpool("allow", KERNELS, *DECLARATIONS)
-    desk = Desk(native, native.folder)
-    x = RANDOM.uniform(0.5, 1, (8, 32)).astype(np.float32)
-    exact = np.sin(x.astype(np.float64)).astype(np.float32).view(np.int32).sum(axis=0, dtype=np.int64)
-    for _ in range(6):
-        out, _ = split(desk, "add_sine_bits", len(x), "total", on="ab", x=x, total="zeros:32")
-        assert np.abs(out - exact).max() <= 4 * len(x)
-
-
-def test_a_float_sum_has_one_order_whoever_runs_it(trio):
-    x = (RANDOM.normal(size=(128, 16)) * 10.0 ** RANDOM.integers(-3, 4, (128, 1))).astype(np.float32)
-    expected = np.cumsum(np.cumsum(x, axis=1)[:, -1])[-1:]
-    for words, on in [((), "abc"), (("--on", "b"), "b")]:
-        assert_same(
-            split(trio, "add_floats", x.size, "sum", "--local", 16, *words, on=on, x=x, sum="zeros:1")[0], expected
-        )
-
-
 @pytest.mark.parametrize(
     "words, status, part",
     [
         (["--reduce", "total=mean"], 2, "NAME=sum"),
         (["--partition", "own=0"], 2, "NAME=COUNT"),
         (["--reduce", "totl=sum"], 1, 'did you mean "total"'),
-        (["--reduce", "at=sum"], 1, "never written"),
-        (["--reduce", "own=sum", "--partition", "own=even"], 1, "twice"),
+        (["--partition", "own=2", "--partition", "own=even"], 1, "twice"),
     ],
 )
 def test_bad_declarations(worker, words, status, part):

@@ -1,6 +1,7 @@
 #include "common/kernel/declared_sharing.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 
 #include "common/base/fail.hpp"
@@ -19,8 +20,8 @@ bool is_about(const wire::DeclaredSharing& declared, const wire::Kernel& kernel,
   return declared.kernel() == kernel.name() && declared.parameter() == parameter.name();
 }
 
-void note_sharing(wire::AllowedSource& source, const wire::Kernel& kernel, const wire::Parameter& parameter,
-                  const wire::Sharing& sharing) {
+void note_partition(wire::AllowedSource& source, const wire::Kernel& kernel, const wire::Parameter& parameter,
+                    std::uint32_t elements) {
   const auto refuse = [&](std::string_view why) {
     fail(ErrorKind::bad_argument, R"("{}" of kernel "{}" {})", printable(parameter.name()), printable(kernel.name()),
          why);
@@ -29,19 +30,23 @@ void note_sharing(wire::AllowedSource& source, const wire::Kernel& kernel, const
   if (std::any_of(all.begin(), all.end(), [&](const auto& other) { return is_about(other, kernel, parameter); }))
     refuse("is declared twice");
   if (kernel.unchecked()) refuse("has no bounds checks to enforce a declaration");
-  if (sharing.kind() != wire::Sharing::PARTITION) {
-    if (!parameter.may_write()) refuse("is never written, so it is no reduction; write KERNEL.NAME to mean one kernel");
-    if (parameter.type().scalar() == wire::NOT_SCALAR || parameter.type().scalar() == wire::F16)
-      refuse("cannot be reduced: its elements must be integers, floats or doubles, or vectors of them");
-  }
   auto& declared = *source.add_declared();
   declared.set_kernel(kernel.name());
   declared.set_parameter(parameter.name());
-  *declared.mutable_sharing() = sharing;
+  declared.mutable_sharing()->set_elements(elements);
 }
 
-void note_where_named(std::span<const DeclarableSource> sources, const std::string& text,
-                      const wire::Sharing& sharing) {
+std::string proved_use(const wire::Parameter& parameter) {
+  if (!parameter.may_write()) return "is never written";
+  if (!parameter.has_accumulation())
+    return "is not proved to be a reduction, so a job runs whole if its pieces would share it. A reduction has bounds "
+           "checks, and touches the buffer only by one kind of integer atomic, whose result it does not use";
+  std::string operation = wire::Accumulation::Operation_Name(parameter.accumulation().operation());
+  for (char& letter : operation) letter = static_cast<char>(std::tolower(letter));
+  return fmt::format("is proved to be a reduction by {}, and splits without a declaration", operation);
+}
+
+void for_each_named(std::span<const DeclarableSource> sources, const std::string& text, auto use) {
   const auto name = text.substr(0, text.find('='));
   const bool qualified = name.find('.') != std::string::npos;
   std::vector<std::string> buffers;
@@ -50,7 +55,7 @@ void note_where_named(std::span<const DeclarableSource> sources, const std::stri
       for (const wire::Parameter& parameter : kernel->parameters()) {
         if (parameter.space() != wire::Parameter::GLOBAL) continue;
         buffers.push_back(qualified ? kernel->name() + "." + parameter.name() : parameter.name());
-        if (buffers.back() == name) note_sharing(*source, *kernel, parameter, sharing);
+        if (buffers.back() == name) use(*source, *kernel, parameter);
       }
     }
   }
@@ -69,22 +74,27 @@ void declare_partition(std::span<const DeclarableSource> sources, const std::str
     fail(ErrorKind::usage, "\"{}\" is not a partition; write NAME=COUNT, with the elements for each item, or NAME=even",
          printable(text));
   }
-  wire::Sharing sharing;
-  sharing.set_elements(count);
-  note_where_named(sources, text, sharing);
+  for_each_named(sources, text, [&](auto& source, const auto& kernel, const auto& parameter) {
+    note_partition(source, kernel, parameter, count);
+  });
 }
 
-void declare_reduction(std::span<const DeclarableSource> sources, const std::string& text) {
+std::vector<std::string> check_declared_reduction(std::span<const DeclarableSource> sources, const std::string& text) {
   const auto value = declared_value(text);
   if (value != "sum" && value != "min" && value != "max")
     fail(ErrorKind::usage, "\"{}\" is not a reduction; write NAME=sum, NAME=min or NAME=max", printable(text));
-  wire::Sharing sharing;
-  sharing.set_kind(value == "sum" ? wire::Sharing::SUM : value == "min" ? wire::Sharing::MIN : wire::Sharing::MAX);
-  note_where_named(sources, text, sharing);
+  std::vector<std::string> hints;
+  for_each_named(sources, text, [&](const auto& /*source*/, const auto& kernel, const auto& parameter) {
+    hints.push_back(fmt::format(R"(--reduce {} has no effect: "{}" of kernel "{}" {})", printable(text),
+                                printable(parameter.name()), printable(kernel.name()), proved_use(parameter)));
+  });
+  return hints;
 }
 
 void apply_declared_sharing(const wire::AllowedSource& source, wire::CompiledProgram& program) {
   for (const auto& declared : source.declared()) {
+    // Allowlists of earlier releases hold reductions too.
+    if (declared.sharing().kind() != wire::Sharing::PARTITION) continue;
     for (auto& kernel : *program.mutable_kernels()) {
       for (auto& parameter : *kernel.mutable_parameters()) {
         if (is_about(declared, kernel, parameter)) *parameter.mutable_sharing() = declared.sharing();

@@ -16,13 +16,13 @@ struct DeclarableSource {
   std::vector<const wire::Kernel*> kernels;
 };
 
-/// Each notes a declaration in the sources whose kernels it names. Throws for one that names nothing or cannot hold.
-/// `text` is "[KERNEL.]NAME=COUNT|even".
+/// Notes "[KERNEL.]NAME=COUNT|even" in the sources whose kernels it names. Throws if it names nothing or cannot hold.
 void declare_partition(std::span<const DeclarableSource> sources, const std::string& text);
-/// `text` is "[KERNEL.]NAME=sum|min|max".
-void declare_reduction(std::span<const DeclarableSource> sources, const std::string& text);
+/// "[KERNEL.]NAME=sum|min|max" changes nothing, as only the compiler's proof counts. Gives a hint for each buffer that
+/// it names, which says what was proved.
+std::vector<std::string> check_declared_reduction(std::span<const DeclarableSource> sources, const std::string& text);
 
-/// Puts the source's declarations on the parameters that they name.
+/// Puts the source's partitions on the parameters that they name.
 void apply_declared_sharing(const wire::AllowedSource& source, wire::CompiledProgram& program);
 
 }  // namespace clpool

@@ -143,7 +143,7 @@ void add_allow(Command& root) {
       .repeated("--partition", options->partitions, "[KERNEL.]NAME=COUNT|even",
                 "For split jobs: each item keeps to its own COUNT elements of the buffer, or to its even share")
       .repeated("--reduce", options->reductions, "[KERNEL.]NAME=sum|min|max",
-                "For split jobs: the kernel only accumulates into the buffer, so each piece can have a copy")
+                "Not needed, as reductions are found in the code. Says whether this buffer is one")
       .action([options] { run_allow(*options); });
 }
 

@@ -27,7 +27,7 @@ struct WorthSharing {};
 
 const wire::Kernel& description_of(const Kernel& kernel) { return kernel.state()->description(); }
 
-/// What pieces rely on: the parameters with their declarations, and the footprint.
+/// What pieces rely on: the parameters with their partitions and accumulations, and the footprint.
 std::string splitting_facts(const Kernel& kernel) {
   wire::Kernel facts;
   *facts.mutable_parameters() = description_of(kernel).parameters();
@@ -213,16 +213,18 @@ class Schedule::State {
     }
     const auto units = std::min(units_of_a_lone_action, units_of_all_actions / std::max<std::size_t>(paying.size(), 1));
     const bool must = splitting_ == Splitting::always || too_large_;
+    const Cut::Options options{.most_units = units, .forced = must, .only_action = Cursor(work_).total() == 1};
+    // The job may have moved since its start, and the other workers must match the one that the cuts are made for.
+    kernels_ = at.kernels;
     bool any = false;
     for (const auto& step : work_.steps) {
       for (const auto& action : step.actions) {
-        const Cut& cut = cuts_.emplace_back(Cut::of(work_, action, at, units));
+        const Cut& cut = cuts_.emplace_back(Cut::of(work_, action, at, options));
         if (obstacle.empty() && !cut.obstacle.empty()) obstacle = cut.placed({ErrorKind::usage, cut.obstacle}).what();
         any |= cut.size() > 1 && cut.is_launch() && (must || paying[cuts_.size() - 1]);
       }
     }
-    // Between steps that reduce, every buffer passes through the host.
-    return any && (must || Cursor(work_).total() == 1 || std::ranges::none_of(cuts_, &Cut::reduces));
+    return any;
   }
 
   /// Whether all of the job, shared with the devices that have come since its start, would take less than the rest
@@ -316,7 +318,7 @@ class Schedule::State {
   const Work& work_;
   Splitting splitting_;
   Needs needs_;
-  std::vector<Kernel> kernels_;  ///< As the first site has them.
+  std::vector<Kernel> kernels_;  ///< As the first site has them, or the one that the job was cut for.
   std::vector<Device> offered_;
   bool too_large_ = false;
   bool awaits_newcomers_ = false;  ///< It runs whole only for want of a second device.

@@ -51,26 +51,6 @@ kernel void extremes(global const int* x, global int* total, global int* least, 
   atomic_max(most, value);
 }
 
-// One item of each group adds to the one sum, which is right only while a device runs one group at a time.
-kernel void add_floats(global const float* x, global float* sum) {
-  if (get_local_id(0) != 0) return;
-  float part = 0;
-  for (size_t i = 0; i < get_local_size(0); ++i) part += x[get_global_id(0) + i];
-  *sum += part;
-}
-
-// These are right only while each piece is a single item.
-kernel void add_vectors(global const float3* x, global float3* total) { *total += x[get_global_id(0)]; }
-
-kernel void peak(global const float* x, global float* most) {
-  const float value = x[get_global_id(0)];
-  if (isnan(value) || value > *most) *most = value;
-}
-
-kernel void add_sine_bits(global const float* x, global long* total) {
-  for (int i = 0; i < 32; ++i) total[i] += as_int(sin(x[32 * get_global_id(0) + i]));
-}
-
 kernel void tally(global int* x, global int* total) {
   const int i = get_global_id(0);
   atomic_add(total, x[i]);

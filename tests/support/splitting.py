@@ -7,15 +7,13 @@ import numpy as np
 from jobs import Desk
 
 KERNELS = Path(__file__).with_name("split.cl")
-DECLARATIONS = ["--partition", "own=1", "--reduce", "total=sum", "--reduce", "least=min", "--reduce", "most=max"]
-DECLARATIONS += ["--reduce", "add_floats.sum=sum"]
 ITEMS = 1 << 16
 
 
 def add_worker(nodes, name, admin=None, namespace=None, config=""):
     node = nodes(name, namespace)
     node.join(admin, "worker") if admin else node.init()
-    node.configure(config).start().clpool("allow", "--builtin", KERNELS, *DECLARATIONS)
+    node.configure(config).start().clpool("allow", "--builtin", KERNELS, "--partition", "own=1")
     return node
 
 

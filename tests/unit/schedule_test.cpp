@@ -7,7 +7,6 @@
 #include "coordinator/schedule/restart.hpp"
 #include "coordinator/schedule/split/dealer.hpp"
 #include "coordinator/schedule/split/host_buffer.hpp"
-#include "coordinator/schedule/split/reduction.hpp"
 #include "tests/support/catch.hpp"
 
 namespace clpool::schedule {
@@ -70,17 +69,6 @@ TEST_CASE("a host buffer changes only when it is committed") {
   REQUIRE(text(in_flight) == "bXYe");
 }
 
-TEST_CASE("a reduction has one order, whatever the order of arrival") {
-  const std::array parts{1e8F, 1.0F, -1e8F, 1.0F};
-  std::array<std::size_t, 4> order{0, 1, 2, 3};
-  do {
-    float total = 0;
-    OrderedReduction reduction({Reduction::Kind::sum, Scalar::f32}, std::as_writable_bytes(std::span(&total, 1)));
-    for (const std::size_t unit : order) reduction.add(unit, std::as_bytes(std::span(&parts.at(unit), 1)));
-    REQUIRE(total == 1.0F);
-  } while (std::ranges::next_permutation(order).found);
-}
-
 TEST_CASE("a job that began alone starts again on a guess only if it has little to lose") {
   using namespace std::chrono_literals;
   CHECK(Restart{.speed_up = 2, .so_far = 5s}.may_pay());
@@ -105,21 +93,29 @@ struct Simulation {
     double leaves = 1e9;
     double rating = 1;
     double cost_of_a_piece = 0;
+    std::size_t room = units;
     std::deque<double> work_left;
+    std::deque<Units> pieces;
   };
 
   void advance(std::size_t id, double now) {
     Machine& machine = machines[id];
     if (now < machine.arrives || now >= machine.leaves) return dealer.remove(id);
-    if (!dealer.has(id)) dealer.add(id, {.rating = machine.rating});
+    if (!dealer.has(id))
+      dealer.add(id, {.rating = machine.rating, .fits = [&](Units piece) { return piece.size() <= machine.room; }});
     if (!machine.work_left.empty() && now < machine.stalls) machine.work_left.front() -= machine.speed * tick;
     if (!machine.work_left.empty() && machine.work_left.front() <= 0) {
       machine.work_left.pop_front();
-      for (const std::size_t unit : dealer.finish(id, now)) ++results[unit];
+      const Units piece = machine.pieces.front();
+      machine.pieces.pop_front();
+      if (dealer.finish(id, now)) {
+        for (auto unit = piece.begin; unit < piece.end; ++unit) ++results[unit];
+      }
     }
     while (const auto piece = dealer.deal(id, now)) {
       double& work = machine.work_left.emplace_back(machine.cost_of_a_piece);
       for (auto unit = piece->begin; unit < piece->end; ++unit) work += cost(unit);
+      machine.pieces.push_back(*piece);
       dealt += piece->size();
     }
   }
@@ -181,6 +177,20 @@ TEST_CASE("a first piece is kept for a sheltered worker, for a time") {
   REQUIRE(dealer.deal(0, 6) == Units{1, 2});
 }
 
+TEST_CASE("a piece of which another worker has finished a part does not count") {
+  Dealer dealer(5);
+  dealer.add(0, {.least = 4});
+  dealer.add(1, {.fits = [](Units piece) { return piece.size() <= 2; }});
+  REQUIRE(dealer.deal(0, 0) == Units{0, 4});
+  REQUIRE(dealer.deal(1, 0) == Units{4, 5});
+  REQUIRE(dealer.finish(1, 1));
+  REQUIRE(dealer.deal(1, 100) == Units{0, 2});
+  REQUIRE(dealer.finish(1, 101));
+  // Its items may have written all over the share of the four units.
+  REQUIRE_FALSE(dealer.finish(0, 102));
+  REQUIRE(dealer.deal(0, 102) == Units{2, 4});
+}
+
 TEST_CASE("every unit's result is taken once, whoever comes and goes") {
   REQUIRE(rc::check([] {
     const auto up_to = [](int most) { return static_cast<double>(*rc::gen::resize(100, rc::gen::inRange(1, most))); };
@@ -188,6 +198,7 @@ TEST_CASE("every unit's result is taken once, whoever comes and goes") {
     for (double others = up_to(5); others > 0; --others) {
       simulation.machines.push_back({up_to(8000), up_to(50) / 1000, up_to(200) / 1000, up_to(400) / 1000});
     }
+    for (auto& machine : simulation.machines) machine.room = static_cast<std::size_t>(up_to(20));
     simulation.run();
     RC_ASSERT(std::ranges::count(simulation.results, 1) == static_cast<long>(Simulation::units));
   }));

@@ -86,11 +86,13 @@ void add_compiler_notes(wire::OwnerReply& reply, const wire::Allow& request, std
   for (const auto& hint : check_declared_access(kernels, declarations)) reply.add_notes(hint);
 }
 
-void declare_sharing(const wire::Allow& request, std::span<Candidate> candidates) {
+void declare_sharing(const wire::Allow& request, std::span<Candidate> candidates, wire::OwnerReply& reply) {
   std::vector<DeclarableSource> sources;
   for (auto& [source, builds] : candidates) sources.push_back({&source, kernels_of(builds)});
   for (const auto& text : request.partitions()) declare_partition(sources, text);
-  for (const auto& text : request.reductions()) declare_reduction(sources, text);
+  for (const auto& text : request.reductions()) {
+    for (const auto& hint : check_declared_reduction(sources, text)) reply.add_notes(hint);
+  }
 }
 
 bool replaces(const wire::AllowedSource& fresh, const wire::AllowedSource& old) {
@@ -146,9 +148,9 @@ wire::OwnerReply allow(Allowlist& allowlist, const wire::Allow& request, std::sp
   }
   require_known_unchecked(request, candidates);
   for (auto& candidate : candidates) examine(candidate, allowlist.builds(), devices);
-  declare_sharing(request, candidates);
 
   wire::OwnerReply reply;
+  declare_sharing(request, candidates, reply);
   add_compiler_notes(reply, request, candidates);
   allowlist.edit([&](StoredAllowlist& stored) {
     for (const auto& [source, builds] : candidates) store_source(stored, source, reply);

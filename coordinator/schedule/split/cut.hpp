@@ -34,8 +34,13 @@ class Pane {
 
 /// One action as slabs that can run on separate copies of its buffers: or as a single unit, if that is not safe.
 struct Cut {
+  struct Options {
+    std::size_t most_units = 1;
+    bool forced = false;      ///< The job is split whether or not that pays.
+    bool only_action = true;  ///< The job has no other, and does not repeat it.
+  };
   /// Throws for an action that the site's device would refuse.
-  static Cut of(const Work& work, const Work::Action& action, const Worksite& site, std::size_t most_units);
+  static Cut of(const Work& work, const Work::Action& action, const Worksite& site, const Options& options);
 
   std::size_t size() const { return uses.size(); }
   /// One for each of `buffers`.

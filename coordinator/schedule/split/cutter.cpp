@@ -15,6 +15,10 @@ namespace {
 constexpr std::size_t enough_units = 16;
 /// Fewer units can each have more ranges, so that interleaved ones may yet be told apart.
 constexpr std::size_t few_units = 32;
+/// Each piece sends back a whole copy of what it reduces into. Large copies make for fewer units, so that they stay
+/// within this together.
+constexpr std::uint64_t most_reduced_bytes = 256U << 20U;
+constexpr std::size_t least_reducing_units = 4;
 
 std::uint64_t divide_up(std::uint64_t amount, std::uint64_t by) { return (amount + by - 1) / by; }
 
@@ -52,8 +56,9 @@ void cut_transfer(Cut& cut, const Work::Range* from, const Work::Range& to, std:
 
 class LaunchCutter {
  public:
-  LaunchCutter(Cut& cut, const Work::Launch& launch, const client::KernelState& kernel)
-      : cut_(cut), signature_(kernel.signature), kernel_(kernel.description()) {
+  LaunchCutter(Cut& cut, const Work::Launch& launch, const client::KernelState& kernel, const Device& device,
+               const Cut::Options& options)
+      : cut_(cut), signature_(kernel.signature), kernel_(kernel.description()), device_(device), options_(options) {
     Arguments arguments;
     for (const auto& argument : launch.arguments) {
       arguments.add(argument.index() == 0 ? Value(nullptr) : std::get<Value>(argument));
@@ -78,12 +83,14 @@ class LaunchCutter {
     }
   }
 
-  void cut(std::size_t most_units) {
-    // What the owner has not had to declare needs no trust, and spares the declared buffers' copies.
-    if (!find_slabs(most_units) && follow_declarations())
-      find_slabs(cut_.reduces() ? units_for_reductions() : most_units);
+  void cut() {
+    // A partition may fail the job, and a reduction costs copies, so neither is used before a conflict calls for it.
+    find_slabs(options_.most_units);
+    if (!conflicts_.empty() && use_partitions()) find_slabs(options_.most_units);
+    while (std::ranges::any_of(conflicts_, [this](const PieceConflict& one) { return use_reduction(one.writer); }))
+      find_slabs(units_for_reductions());
     if (!cut_.obstacle.empty()) {
-      declared_ = false;
+      partitioned_ = false;
       std::ranges::fill(cut_.reductions, std::nullopt);
       slice(0, 1);
     }
@@ -93,47 +100,62 @@ class LaunchCutter {
 
  private:
   const wire::Parameter& parameter(std::size_t index) const { return kernel_.parameters(static_cast<int>(index)); }
-  bool is_declared(std::size_t index) const {
-    return declared_ && bound_[index].buffer != 0 && parameter(index).has_sharing();
+  bool is_reduced(std::size_t index) const {
+    return bound_[index].buffer != 0 && cut_.reductions[bound_[index].buffer - 1];
+  }
+  bool declares_partition(std::size_t index) const {
+    return bound_[index].buffer != 0 && parameter(index).has_sharing() &&
+           parameter(index).sharing().kind() == wire::Sharing::PARTITION;
+  }
+  bool is_partitioned(std::size_t index) const {
+    return partitioned_ && declares_partition(index) && partition_obstacle(index).empty();
   }
 
-  /// Each has a copy of the reduced buffers to send back. The count depends on the job alone, and so then does a sum.
+  /// Why a declared partition cannot be used, if it cannot.
+  std::string_view partition_obstacle(std::size_t index) const {
+    if (std::ranges::count(bound_, bound_[index].buffer, &BoundArgument::buffer) > 1)
+      return "its partition does not hold while another parameter has its buffer";
+    if (kernel_.unchecked() || cut_.work->options.out_of_bounds == OutOfBounds::zero)
+      return "its partition cannot be enforced while out-of-bounds accesses are let pass";
+    return {};
+  }
+
+  /// Why a proved reduction cannot be used, if it cannot.
+  std::string_view reduction_obstacle(std::size_t index) const {
+    for (std::size_t other = 0; other < bound_.size(); ++other) {
+      const bool touches = parameter(other).may_read() || parameter(other).may_write();
+      if (bound_[other].buffer == bound_[index].buffer && touches &&
+          Reduction::of(parameter(other)) != Reduction::of(parameter(index)))
+        return "it is no reduction while another parameter does something else with its buffer";
+    }
+    if (bound_[index].length > std::min(device_.max_allocation, device_.memory_limit))
+      return "it is a reduction, but the device has no room for a copy of it";
+    // Every buffer would pass through the host between the steps.
+    if (!options_.only_action && !options_.forced)
+      return "it is a reduction, which a job of several dispatches splits only with --split";
+    return {};
+  }
+
+  /// False if there are none that can hold.
+  bool use_partitions() {
+    for (std::size_t i = 0; i < bound_.size(); ++i)
+      partitioned_ |= declares_partition(i) && partition_obstacle(i).empty();
+    return partitioned_;
+  }
+
+  bool use_reduction(std::size_t index) {
+    const auto reduction = Reduction::of(parameter(index));
+    if (!reduction || bound_[index].length < reduction->lane_bytes || !reduction_obstacle(index).empty()) return false;
+    cut_.reductions[bound_[index].buffer - 1] = reduction;
+    return true;
+  }
+
   std::size_t units_for_reductions() const {
     std::uint64_t bytes = 0;
     for (std::size_t k = 0; k < cut_.buffers.size(); ++k)
       bytes += cut_.reductions[k] ? cut_.work->buffers[cut_.buffers[k]].size : 0;
-    return bytes <= 1U << 20U ? 128 : few_units;
-  }
-
-  /// False if there are none that can hold.
-  bool follow_declarations() {
-    declared_ = true;
-    bool any = false;
-    for (std::size_t i = 0; i < bound_.size(); ++i) {
-      if (!is_declared(i)) continue;
-      any = true;
-      const auto& name = signature_.parameters[i].name;
-      const auto kind = parameter(i).sharing().kind();
-      if (std::ranges::count(bound_, bound_[i].buffer, &BoundArgument::buffer) > 1) {
-        cut_.obstacle =
-            fmt::format("the declaration for \"{}\" does not hold while another parameter has its buffer", name);
-        return false;
-      }
-      if (kind == wire::Sharing::PARTITION && cut_.work->options.out_of_bounds == OutOfBounds::zero) {
-        cut_.obstacle =
-            fmt::format("the partition of \"{}\" cannot be enforced while out-of-bounds accesses are let pass", name);
-        return false;
-      }
-      partitioned_ |= kind == wire::Sharing::PARTITION;
-      if (kind == wire::Sharing::PARTITION) continue;
-      using enum Reduction::Kind;
-      const Type& type = signature_.parameters[i].type;
-      cut_.reductions[bound_[i].buffer - 1] = {kind == wire::Sharing::SUM   ? sum
-                                               : kind == wire::Sharing::MIN ? min
-                                                                            : max,
-                                               type.scalar.value_or(Scalar::f16), type.lanes};
-    }
-    return any;
+    const std::size_t least = options_.forced ? few_units : least_reducing_units;
+    return std::min(options_.most_units, std::max<std::size_t>(most_reduced_bytes / bytes, least));
   }
 
   /// With no `most_units`, the stride stays as it is.
@@ -155,42 +177,47 @@ class LaunchCutter {
     return slabs;
   }
 
-  /// Prefers the slowest dimension, whose slabs are usually contiguous in memory.
-  bool find_slabs(std::size_t most_units) {
-    auto undeclared = bound_;
+  /// Prefers the slowest dimension, whose slabs are usually contiguous in memory. Leaves an obstacle if there are none.
+  void find_slabs(std::size_t most_units) {
+    auto shared = bound_;
     for (std::size_t i = 0; i < bound_.size(); ++i) {
-      if (is_declared(i)) undeclared[i].buffer = 0;
+      if (is_partitioned(i) || is_reduced(i)) shared[i].buffer = 0;
     }
-    std::optional<PieceConflict> conflict;
+    conflicts_.clear();
     std::uint32_t best_dimension = 0;
     std::size_t best_count = 1;
     for (const std::size_t units : {most_units, std::min(most_units, few_units)}) {
       for (std::uint32_t d = shape_.dimensions; d-- > 0 && best_count < enough_units;) {
         if (shape_.size[d] == 1) continue;
         if (const auto slabs = slice(d, units); slabs.size() > best_count) {
-          const auto found = find_conflict(kernel_, shape_, slabs, undeclared);
+          const auto found = find_conflict(kernel_, shape_, slabs, shared);
           if (!found) std::tie(best_dimension, best_count) = std::pair(d, slabs.size());
-          if (!conflict) conflict = found;
+          if (found) conflicts_.push_back(*found);
         }
         if (partitioned_) break;
       }
       if (best_count == 1) continue;
       slice(best_dimension, units);
       cut_.obstacle.clear();
-      return true;
+      conflicts_.clear();
+      return;
     }
-    cut_.obstacle = conflict ? explain(*conflict) : fmt::format("the grid of {} is a single group", signature_.name);
-    return false;
+    cut_.obstacle = conflicts_.empty() ? fmt::format("the grid of {} is a single group", signature_.name)
+                                       : explain(conflicts_.front());
   }
 
   std::string explain(const PieceConflict& conflict) const {
-    const auto& writer = signature_.parameters[conflict.writer].name;
-    return fmt::format(
-        "one piece of {} may write bytes of \"{}\" that another touches{}; if that is safe, the worker's owner can say "
-        "so with `clpool allow` and --partition or --reduce",
-        signature_.name, writer,
-        conflict.other == conflict.writer ? ""
-                                          : fmt::format(" through \"{}\"", signature_.parameters[conflict.other].name));
+    const auto [writer, other] = conflict;
+    std::string_view why = Reduction::of(parameter(writer)) ? reduction_obstacle(writer) : "";
+    if (why.empty() && declares_partition(writer)) why = partition_obstacle(writer);
+    if (why.empty()) {
+      why =
+          "pieces may share a buffer that they touch only by one kind of integer atomic whose result is unused, or "
+          "one for which the worker's owner has given `clpool allow` a --partition";
+    }
+    return fmt::format("one piece of {} may write bytes of \"{}\" that another touches{}; {}", signature_.name,
+                       signature_.parameters[writer].name,
+                       other == writer ? "" : fmt::format(" through \"{}\"", signature_.parameters[other].name), why);
   }
 
   ByteRange partition_of(std::size_t index, const GridPiece& slab) const {
@@ -218,8 +245,8 @@ class LaunchCutter {
 
   Use use_of(std::size_t index, const GridPiece& slab, const ParameterFootprint& footprint,
              std::size_t max_ranges) const {
-    if (is_declared(index)) {
-      if (cut_.reductions[bound_[index].buffer - 1]) return {.window = {0, bound_[index].length}};
+    if (is_reduced(index)) return {.window = {0, bound_[index].length}};
+    if (is_partitioned(index)) {
       const ByteRange own = partition_of(index, slab);
       return {own, parameter(index).may_write() ? own : RangeSet(), own};
     }
@@ -247,25 +274,29 @@ class LaunchCutter {
   Cut& cut_;
   const Signature& signature_;
   const wire::Kernel& kernel_;
+  const Device& device_;
+  Cut::Options options_;
   wire::Dispatch dispatch_;
   std::vector<BoundArgument> bound_;  ///< A buffer's id is one more than its index in the cut.
   GridShape shape_;
-  bool declared_ = false;
+  std::vector<PieceConflict> conflicts_;  ///< What kept the last search from finding slabs.
   bool partitioned_ = false;
 };
 
 }  // namespace
 
-Cut Cut::of(const Work& work, const Work::Action& action, const Worksite& site, std::size_t most_units) {
+Cut Cut::of(const Work& work, const Work::Action& action, const Worksite& site, const Options& options) {
   Cut cut{.work = &work, .action = &action};
   if (const auto* const launch = std::get_if<Work::Launch>(&action.what)) {
-    in_action(action.place,
-              [&] { LaunchCutter(cut, *launch, *site.kernels.at(launch->kernel).state()).cut(most_units); });
+    in_action(action.place, [&] {
+      LaunchCutter(cut, *launch, *site.kernels.at(launch->kernel).state(), site.session.device(), options).cut();
+    });
   } else if (const auto* const fill = std::get_if<Work::Fill>(&action.what)) {
-    cut_transfer(cut, nullptr, fill->to, std::max<std::size_t>(fill->element.size(), 1) * window_alignment, most_units);
+    cut_transfer(cut, nullptr, fill->to, std::max<std::size_t>(fill->element.size(), 1) * window_alignment,
+                 options.most_units);
   } else {
     const auto& copy = std::get<Work::Copy>(action.what);
-    cut_transfer(cut, &copy.from, copy.to, window_alignment, most_units);
+    cut_transfer(cut, &copy.from, copy.to, window_alignment, options.most_units);
   }
   return cut;
 }

@@ -141,7 +141,7 @@ std::optional<Units> Dealer::deal(std::size_t worker, double now) {
   return piece;
 }
 
-std::vector<std::size_t> Dealer::finish(std::size_t worker, double now) {
+bool Dealer::finish(std::size_t worker, double now) {
   Hand& hand = hands_.at(worker);
   const Units piece = hand.pieces.front();
   hand.pieces.pop_front();
@@ -150,14 +150,15 @@ std::vector<std::size_t> Dealer::finish(std::size_t worker, double now) {
   hand.pace.work = hand.pace.work * kept + static_cast<double>(piece.size());
   hand.pace.seconds = hand.pace.seconds * kept + std::max(now - std::exchange(hand.since, now), 1e-4);
 
-  std::vector<std::size_t> first;
+  bool is_first = true;
   for (auto unit = piece.begin; unit < piece.end; ++unit) {
     --copies_[unit];
-    if (!done_[unit]) first.push_back(unit);
-    done_[unit] = true;
+    is_first = is_first && !done_[unit];
   }
-  left_ -= first.size();
-  return first;
+  if (!is_first) return false;
+  for (auto unit = piece.begin; unit < piece.end; ++unit) done_[unit] = true;
+  left_ -= piece.size();
+  return true;
 }
 
 double Dealer::seconds_left(double now) const {

@@ -31,8 +31,9 @@ class Dealer {
 
   /// The worker's next piece, if it should have one now. It runs its pieces in order.
   std::optional<Units> deal(std::size_t worker, double now);
-  /// Its oldest piece has ended. Returns the units that nobody had finished before, whose results are the ones to keep.
-  std::vector<std::size_t> finish(std::size_t worker, double now);
+  /// Its oldest piece has ended. True if its results are the ones to keep, as nobody had finished any of its units.
+  /// They count whole or not at all: a piece's units share one copy of a reduction, and one share of a partition.
+  bool finish(std::size_t worker, double now);
 
   std::size_t left() const { return left_; }
   /// How much longer the present workers will need, at a guess.

@@ -1,9 +1,8 @@
 // One action, dealt out in pieces. Each piece stands alone: the host has all its inputs, and takes its results once.
 
 #include <cstring>
+#include <map>
 
-#include "common/base/fail.hpp"
-#include "common/base/text.hpp"
 #include "coordinator/schedule/split/dealer.hpp"
 #include "coordinator/schedule/split/split_run.hpp"
 
@@ -18,28 +17,12 @@ constexpr double worth_more_workers = 0.3;
 constexpr double long_shelter = 10;
 constexpr double short_shelter = 1;
 
-/// A piece's results, on their way from the worker.
-struct Parcel {
-  struct Part {
-    std::uint64_t begin;
-    std::unique_ptr<std::byte[]> bytes;
-  };
-  std::vector<std::vector<Part>> parts;  ///< For each of the cut's buffers, in order of `begin`.
-
-  const std::byte* find(std::size_t buffer, std::uint64_t offset) const {
-    const Part& part = *std::prev(std::ranges::upper_bound(parts[buffer], offset, {}, &Part::begin));
-    return part.bytes.get() + (offset - part.begin);
-  }
+struct WrittenRange {
+  ByteRange range;
+  std::unique_ptr<std::byte[]> bytes;
 };
-
-struct TriedCopy {
-  std::vector<std::byte> start;
-  std::vector<std::byte> result;
-};
-
-/// The owner's word that a kernel only accumulates is put to the test: a piece also runs from another start. By the
-/// cut's buffers.
-using Trial = std::map<std::size_t, TriedCopy>;
+/// A piece's results, on their way from the worker, for each of the cut's buffers.
+using Parcel = std::vector<std::vector<WrittenRange>>;
 
 class DealtAction {
  public:
@@ -48,10 +31,9 @@ class DealtAction {
     for (std::size_t k = 0; k < cut_.buffers.size(); ++k) {
       if (!cut_.reductions[k]) continue;
       const ByteRange all{0, size_of_buffer(k)};
-      if (all.end == 0) continue;
       const auto total = host(k).stage(all);
       std::ranges::copy(host(k).read(all).bytes, total.begin());
-      totals_.try_emplace(k, *cut_.reductions[k], total);
+      totals_[k] = total;
     }
   }
 
@@ -97,7 +79,6 @@ class DealtAction {
 
   /// Two pieces are on a device at a time, and a third's memory may not have been freed yet.
   bool fits(const Device& device, Units piece) const {
-    if (cut_.reduces()) return false;
     const auto is_one_allocation = [&](ByteRange window) { return size_of(window) <= device.max_allocation / 8 * 7; };
     const std::uint64_t shared = bytes_of({piece.begin, piece.begin + 1});
     const std::uint64_t own = bytes_of(piece) - shared;
@@ -183,47 +164,22 @@ class DealtAction {
     for (Worker* source : run_.crew.ready()) {
       if (source != &worker && source->has_list()) run_.crew.submit(*source, {});
     }
-    const auto trial = send_trial(worker, piece, uses, panes);
     for (const auto& [k, total] : totals_) {
-      const std::string identity = cut_.reductions[k]->identity();
-      worker.list().fill(panes[k].at(uses[k].window), std::as_bytes(std::span(identity)));
+      const auto identity = cut_.reductions[k]->identity();
+      worker.list().fill(panes[k].at({0, total.size() - total.size() % identity.size()}), std::span(identity));
     }
     worker.run(cut_, piece, panes);
     run_.crew.submit(worker, std::bind_front(&DealtAction::take_piece, this, std::cref(worker), piece,
-                                             read_back(worker, uses, panes), trial));
-  }
-
-  /// Null for most pieces. The trial runs on the piece's own device, as another may round otherwise, and in a list of
-  /// its own, so that what it prints is dropped.
-  std::shared_ptr<const Trial> send_trial(Worker& worker, Units piece, std::span<const Use> uses,
-                                          std::span<const Pane> panes) {
-    const std::array tried{cut_.size() / 3, 2 * cut_.size() / 3};
-    const auto number = static_cast<std::size_t>(std::ranges::find(tried, piece.begin) - tried.begin());
-    if (totals_.empty() || number == tried.size()) return {};
-    const auto trial = std::make_shared<Trial>();
-    for (const auto& [k, total] : totals_) {
-      auto& [start, result] = (*trial)[k];
-      start = cut_.reductions[k]->trial_start(number, host(k).read(uses[k].window).bytes);
-      result.resize(start.size());
-      worker.write(panes[k].at(uses[k].window), {start, trial});
-    }
-    worker.run(cut_, piece, panes);
-    for (auto& [k, copies] : *trial) worker.list().read(panes[k].at(uses[k].window), copies.result);
-    run_.crew.submit(worker, {});
-    // What the kernel updates in place is put back.
-    for (std::size_t k = 0; k < uses.size(); ++k) {
-      for (const ByteRange range : uses[k].needs& uses[k].writes) worker.write(panes[k].at(range), host(k).read(range));
-    }
-    return trial;
+                                             read_back(worker, uses, panes)));
   }
 
   /// What the piece has written is of no use to the next, so the worker lets go of it.
   std::shared_ptr<const Parcel> read_back(Worker& worker, std::span<const Use> uses, std::span<const Pane> panes) {
     const auto parcel = std::make_shared<Parcel>();
     for (std::size_t k = 0; k < uses.size(); ++k) {
-      auto& parts = parcel->parts.emplace_back();
+      auto& parts = parcel->emplace_back();
       for (const ByteRange range : uses[k].writes) {
-        parts.push_back({range.begin, std::make_unique_for_overwrite<std::byte[]>(size_of(range))});
+        parts.push_back({range, std::make_unique_for_overwrite<std::byte[]>(size_of(range))});
         worker.list().read(panes[k].at(range), {parts.back().bytes.get(), size_of(range)});
       }
       if (!whole_[k].writes.empty() || totals_.contains(k)) worker.holdings[slot(k)] = {};
@@ -231,42 +187,24 @@ class DealtAction {
     return parcel;
   }
 
-  void take_piece(const Worker& worker, Units piece, const std::shared_ptr<const Parcel>& parcel,
-                  const std::shared_ptr<const Trial>& trial, const Report& report, std::chrono::nanoseconds time) {
-    if (trial) judge(*trial, *parcel);
-    const auto first = dealer_.finish(worker.id, now());
-    if (first.empty()) return;
-    std::uint64_t items = 0;
-    for (const std::size_t unit : first) {
-      take_results(*parcel, unit);
-      items += cut_.items_of({unit, unit + 1});
-    }
-    run_.ledger.credit(worker.device, items, time * first.size() / piece.size());
+  void take_piece(const Worker& worker, Units piece, const std::shared_ptr<const Parcel>& parcel, const Report& report,
+                  std::chrono::nanoseconds time) {
+    if (!dealer_.finish(worker.id, now())) return;
+    take_results(*parcel);
+    run_.ledger.credit(worker.device, cut_.items_of(piece), time);
     run_.ledger.warn(report.warnings);
     run_.print(report.printed);
   }
 
-  std::span<const std::byte> reduced_copy(const Parcel& parcel, std::size_t k) const {
-    return {parcel.find(k, 0), size_of_buffer(k)};
-  }
-
-  void take_results(const Parcel& parcel, std::size_t unit) {
-    for (std::size_t k = 0; k < cut_.buffers.size(); ++k) {
-      for (const ByteRange range : cut_.uses[unit][k].writes)
-        std::memcpy(host(k).stage(range).data(), parcel.find(k, range.begin), size_of(range));
-    }
-    for (auto& [k, total] : totals_) total.add(unit, reduced_copy(parcel, k));
-  }
-
-  void judge(const Trial& trial, const Parcel& parcel) const {
-    for (const auto& [k, copies] : trial) {
-      if (cut_.reductions[k]->explains(copies.start, reduced_copy(parcel, k), copies.result)) continue;
-      throw cut_.placed(
-          {ErrorKind::bad_access,
-           fmt::format("the worker's owner declared \"{}\" a {} with --reduce, but the kernel does something else with "
-                       "it, so its pieces cannot be combined; the owner can allow the kernel again with the right "
-                       "operation, or with none",
-                       printable(run_.work.buffers[cut_.buffers[k]].name), cut_.reductions[k]->name())});
+  void take_results(const Parcel& parcel) {
+    for (std::size_t k = 0; k < parcel.size(); ++k) {
+      for (const auto& [range, bytes] : parcel[k]) {
+        if (totals_.contains(k)) {
+          cut_.reductions[k]->combine(totals_[k], {bytes.get(), size_of(range)});
+        } else {
+          std::memcpy(host(k).stage(range).data(), bytes.get(), size_of(range));
+        }
+      }
     }
   }
 
@@ -274,7 +212,7 @@ class DealtAction {
   const Cut& cut_;
   Dealer dealer_;
   std::vector<Use> whole_;
-  std::map<std::size_t, OrderedReduction> totals_;
+  std::map<std::size_t, std::span<std::byte>> totals_;  ///< Of the reductions, by the cut's buffers.
   std::vector<std::size_t> seated_;
   Deadline start_ = Clock::now();
 };

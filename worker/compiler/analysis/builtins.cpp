@@ -41,7 +41,10 @@ Value Interpreter::call(const CallExpr& call) {
     };
     if (!std::equal(call.arg_begin(), call.arg_end(), definition->param_begin(), definition->param_end(), agree))
       throw GaveUp{};
-    return this->call(*definition, arguments);
+    calls_.push_back(&call);
+    Value result = this->call(*definition, arguments);
+    calls_.pop_back();
+    return result;
   }
 
   const std::string_view name = builtin_called(call);
@@ -134,8 +137,9 @@ bool Interpreter::memory_builtin(std::string_view name, const CallExpr& call, st
     const auto is_pointer = [](const Value& argument) { return !argument.objects.empty(); };
     if (std::ranges::count_if(in, is_pointer) != 1 || !is_pointer(in[0])) return false;
     const QualType type = argument_pointee(call, 0);
+    const Accumulation accumulation = accumulations_.of(*kernel_, calls_, call, budget_);
     for (const Action action : {Footprint::READ, Footprint::MAY_WRITE}) {
-      record(action, in[0], type, size_of(type), size_of(type));
+      record(action, in[0], type, size_of(type), size_of(type), accumulation);
     }
   } else if (has_second_result(name)) {
     store_to_memory(pointee(in.back(), argument_pointee(call, call.getNumArgs() - 1)));

@@ -115,7 +115,8 @@ class Interpreter {
   Value load(Place place);
   void store(Place place, const Value& value);
   void store_to_memory(const Place& place);
-  void record(Action action, const Value& pointer, clang::QualType type, std::uint64_t size, std::uint64_t alignment);
+  void record(Action action, const Value& pointer, clang::QualType type, std::uint64_t size, std::uint64_t alignment,
+              Accumulation accumulation = {});
   void check_index(Term index, std::uint64_t count);
 
   // expressions.cpp
@@ -162,6 +163,9 @@ class Interpreter {
   Budget budget_;
   std::map<const clang::FunctionDecl*, FunctionSurvey> surveys_;
   std::set<const clang::Expr*> must_not_overflow_;
+  AccumulationFinder accumulations_;
+  const clang::FunctionDecl* kernel_ = nullptr;
+  std::vector<const clang::CallExpr*> calls_;  ///< From the kernel to the function in hand.
   State state_;
   Frame frame_;
   unsigned depth_ = 0;

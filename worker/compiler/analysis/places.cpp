@@ -193,12 +193,12 @@ void Interpreter::store_to_memory(const Place& place) {
 }
 
 void Interpreter::record(Action action, const Value& pointer, QualType type, std::uint64_t size,
-                         std::uint64_t alignment) {
+                         std::uint64_t alignment, Accumulation accumulation) {
   if (pointer.objects.empty() && state_.scope != Scope::unreachable) throw GaveUp{};
   if (!recording_) return;
   budget_.spend(pointer.objects.size());
   trace_.record(state_.scope, pointer.objects, space_of_pointee(context_, type),
-                {action, pointer.term, size, alignment});
+                {action, pointer.term, size, alignment, accumulation});
 }
 
 void Interpreter::check_index(Term index, std::uint64_t count) {

@@ -23,6 +23,7 @@ void Interpreter::run_kernel(const FunctionDecl& kernel) {
     }
   }
   state_.scope = Scope::kernel;
+  kernel_ = &kernel;
   call(kernel, arguments);
 }
 

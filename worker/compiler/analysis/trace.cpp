@@ -40,7 +40,7 @@ void Trace::record(Scope scope, const Objects& objects, wire::Parameter::Space s
   if (objects.size() > 1 && access.action == Footprint::WRITE) access.action = Footprint::MAY_WRITE;
   for (const Object& object : objects) {
     if (object.kind == Object::Kind::escaped) {
-      escaped_accesses_.push_back({scope, space, access.action});
+      escaped_accesses_.push_back({scope, space, access.action, access.accumulation});
       touch(scope, Object{}, {Footprint::CHECK, terms_.constant(0), 1, 1});  // This one always fails.
     } else {
       touch(scope, object, access);
@@ -70,14 +70,32 @@ void Trace::touch(Scope scope, const Object& object, Access access) {
 
 void Trace::resolve_escapes(const wire::Kernel& kernel, bool const_holds) {
   const Term anywhere = terms_.unknown_offset();
-  for (const auto& [scope, space, action] : escaped_accesses_) {
+  for (const auto& [scope, space, action, accumulation] : escaped_accesses_) {
     for (const Object& object : escaped_) {
       if (object.kind != Object::Kind::parameter) continue;
       const wire::Parameter& parameter = kernel.parameters(static_cast<int>(object.id));
       const bool writes = action == Footprint::WRITE || action == Footprint::MAY_WRITE;
       if (parameter.space() != space || (writes && parameter.is_const() && const_holds)) continue;
-      touch(scope, object, {writes ? Footprint::MAY_WRITE : action, anywhere, 1, 1});
+      touch(scope, object, {writes ? Footprint::MAY_WRITE : action, anywhere, 1, 1, accumulation});
     }
+  }
+}
+
+void Trace::note_accumulations(wire::Kernel& kernel) const {
+  // Only the checks keep an atomic on its own buffer, and on a whole element of it.
+  if (kernel.unchecked()) return;
+  std::map<std::uint64_t, std::set<Accumulation>> by_parameter;
+  for (const Guard& scope : guards_) {
+    for (const auto& [object, access] : scope.touches) {
+      if (object.kind == Object::Kind::parameter && access.action != Footprint::CHECK)
+        by_parameter[object.id].insert(access.accumulation);
+    }
+  }
+  for (const auto& [index, kinds] : by_parameter) {
+    wire::Parameter& parameter = *kernel.mutable_parameters(static_cast<int>(index));
+    if (parameter.space() != wire::Parameter::GLOBAL || kinds.size() != 1 || kinds.contains({})) continue;
+    parameter.mutable_accumulation()->set_operation(kinds.begin()->operation);
+    parameter.mutable_accumulation()->set_scalar(kinds.begin()->scalar);
   }
 }
 
@@ -122,6 +140,7 @@ void Trace::emit(Footprint& footprint) {
 
 void Trace::finish(wire::Kernel& kernel, bool const_holds) {
   resolve_escapes(kernel, const_holds);
+  note_accumulations(kernel);
   // A scope is younger than those around it, so this goes from the inside out.
   for (std::size_t i = guards_.size() - 1; i > static_cast<std::size_t>(Scope::kernel); --i) {
     hoist_shared_writes(static_cast<Scope>(i));

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "proto/kernel.pb.h"
+#include "worker/compiler/analysis/accumulation.hpp"
 #include "worker/compiler/analysis/survey.hpp"
 #include "worker/compiler/analysis/terms.hpp"
 
@@ -31,6 +32,7 @@ struct Access {
   Term offset;
   std::uint64_t size;
   std::uint64_t alignment;
+  Accumulation accumulation{};
 
   auto operator<=>(const Access&) const = default;
 };
@@ -56,7 +58,8 @@ class Trace {
   /// Whether that depends on the dispatch.
   bool may_part_groups() const { return may_part_groups_; }
 
-  /// Sets the parameters' access and the footprint. `const_holds` says that no cast can remove a const.
+  /// Sets the parameters' access and accumulation, and the footprint. `const_holds` says that no cast can remove a
+  /// const.
   void finish(wire::Kernel& kernel, bool const_holds);
 
  private:
@@ -74,11 +77,13 @@ class Trace {
     Scope scope;
     wire::Parameter::Space space;
     wire::Footprint::Action action;
+    Accumulation accumulation;
   };
 
   Guard& guard(Scope scope) { return guards_[static_cast<std::size_t>(scope)]; }
   void touch(Scope scope, const Object& object, Access access);
   void resolve_escapes(const wire::Kernel& kernel, bool const_holds);
+  void note_accumulations(wire::Kernel& kernel) const;
   void hoist_shared_writes(Scope scope);
   void emit(wire::Footprint& footprint);
 

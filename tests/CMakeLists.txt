@@ -47,6 +47,9 @@ target_link_libraries(data_client PRIVATE clpool)
 add_library(kill_at_write MODULE support/kill_at_write.cpp)
 set_target_properties(kill_at_write PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+add_library(faulty_driver MODULE support/faulty_driver.cpp)
+set_target_properties(faulty_driver PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 # Built here too, so that it is linted.
 add_executable(consumer_saxpy consumer/saxpy.cpp)
 set_target_properties(consumer_saxpy PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -13,6 +13,7 @@
 #include <climits>
 #include <clpool/error.hpp>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "common/transport/flow.hpp"
@@ -54,6 +55,7 @@ struct alignas(cache_line) ListSlot {
   std::uint64_t download_chunks;
   std::uint64_t offered_parcels;
   std::uint64_t fetched_parcels;
+  bool early;  ///< The request and payload are in `SharedArea::early_lists` instead, at the same offset.
   std::atomic<bool> cancelled;
   std::atomic<bool> has_outcome;
 
@@ -88,12 +90,13 @@ struct alignas(cache_line) ParcelSlot {
 /// A session numbers its parcels from 0 each way, in the order of its commands. Parcel n uses slot n % parcel_slots.
 struct ParcelRing {
   std::array<ParcelSlot, parcel_slots> slots;
+  std::atomic<bool> open;  ///< Set with `SharedArea::ready`. Until then no slot counts as empty.
   std::atomic<bool> courier_asleep;
   std::atomic<std::uint64_t> awaited;         ///< 1 more than the last parcel that an idle device has waited for.
   std::atomic<std::uint64_t> unwanted_below;  ///< The lists of these parcels have failed.
 
   ParcelSlot& slot(std::uint64_t parcel) { return slots[parcel % parcel_slots]; }
-  bool is_empty(std::uint64_t parcel) { return slot(parcel).turn == parcel / parcel_slots * 2; }
+  bool is_empty(std::uint64_t parcel) { return open && slot(parcel).turn == parcel / parcel_slots * 2; }
   bool is_full(std::uint64_t parcel) { return slot(parcel).turn == parcel / parcel_slots * 2 + 1; }
   void reset() {
     for (ParcelSlot& one : slots) one.turn = 0;
@@ -112,11 +115,33 @@ struct Watch {
   std::atomic<std::uint64_t> timeout_ms;
 };
 
-/// What the device reads and writes. The executor has the driver pin it.
+/// How the daemon tells that the executor is getting on with its lists.
+struct Progress {
+  /// Rises with each command that is issued or done, and whenever it is woken with only the daemon to wait for.
+  std::atomic<std::uint64_t> steps;
+  /// It is in a call in which the driver may compile a kernel, or even run it.
+  std::atomic<bool> compiling;
+  /// What the dispatches on the device may take together. While a driver's call blocks, `Watch` may lag behind them.
+  std::atomic<std::uint64_t> queued_budget_ms;
+
+  /// Only the executor's main thread calls these.
+  void step() { steps.store(steps.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+  [[nodiscard]] auto while_compiling(bool may_compile = true) {
+    const auto restore = [outer = compiling.load(std::memory_order_relaxed)](Progress* progress) {
+      progress->compiling.store(outer, std::memory_order_relaxed);
+    };
+    if (may_compile) compiling.store(true, std::memory_order_relaxed);
+    return std::unique_ptr<Progress, decltype(restore)>(this, restore);
+  }
+};
+
+/// What the device reads and writes. The executor has the driver pin it, which some drivers do by copying it there and
+/// back. So the daemon puts nothing here before `SharedArea::ready`.
 struct alignas(4096) Staging {
   using Chunks = std::array<std::array<std::byte, max_chunk>, chunk_slots>;
   // Twice the window, so that a list that does not fit at the end always fits at the start.
-  std::array<std::byte, 2 * window_bytes> lists;
+  using Lists = std::array<std::byte, 2 * window_bytes>;
+  Lists lists;
   Chunks uploads;
   Chunks downloads;
   ParcelBytes offers;
@@ -134,6 +159,8 @@ struct SharedArea {
   alignas(cache_line) std::atomic<std::uint64_t> started;
   std::atomic<std::uint64_t> dispatches_done;  ///< Of the oldest list.
   Watch watch;
+  alignas(cache_line) Progress progress;
+  alignas(cache_line) Futex ready;   ///< 1 once the executor has started, and pinned `staging`.
   std::array<char, 512> last_words;  ///< Why the executor gave up, if it did.
 
   std::array<ListSlot, window_lists> lists;
@@ -141,6 +168,7 @@ struct SharedArea {
   std::array<ChunkSlot, chunk_slots> downloads;
   ParcelRing offers;
   ParcelRing fetches;
+  Staging::Lists early_lists;
   Staging staging;
 
   ListSlot& slot(std::uint64_t list) { return lists[list % window_lists]; }

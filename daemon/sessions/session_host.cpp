@@ -201,6 +201,15 @@ class SessionHost::State {
            all);
   }
 
+  bool has_long_neighbour(const Hosted& hosted) {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::any_of(sessions_, [&](const auto& entry) {
+      const Hosted& other = *entry.second;
+      return &other != &hosted && other.device == hosted.device && !other.over && other.status.busy &&
+             other.status.in_long_dispatch;
+    });
+  }
+
   MemoryPot& pot(const std::string& peer, std::uint32_t device, double share) {
     auto& pot = pots_[{peer, device}];
     pot.limit = static_cast<std::uint64_t>(static_cast<double>(devices_[device].memory()) * share);
@@ -249,6 +258,7 @@ class SessionHost::State {
             error.kind() != ErrorKind::lost)
           audit_error(event, user, error);
       };
+      hosted.status.device_is_taken = [this, &hosted] { return has_long_neighbour(hosted); };
       const auto closing =
           WorkerSession(stream, devices_[hosted.device], *executor, programs, share, hosted.status, data).run();
       const Error reason = from_wire(closing.failure());

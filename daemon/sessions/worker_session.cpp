@@ -218,12 +218,19 @@ void WorkerSession::send_opened_program() {
   stream_.add(reply);
 }
 
-void WorkerSession::keep_watch() {
-  const auto now = Clock::now();
-  next_watch_ = now + watch_period;
-  status_.throw_if_asked_to_end();
-  if (programs_.allowlist_changed()) stop_disallowed();
-  if (const auto late = executor_.overdue()) {
+void WorkerSession::end_if_stuck_or_late() {
+  // In this order, so that a kernel is blamed only after a look at its executor.
+  const auto late = executor_.overdue();
+  if (const auto how = executor_.stuck(status_.device_is_taken)) {
+    send_outcomes();
+    blame(oldest_pending_,
+          {ErrorKind::device,
+           fmt::format("the executor for {} was stuck, and has been ended: {}; the next job gets a new one. If this "
+                       "happens again, the worker's owner should check the device and its driver",
+                       device_.name(), *how)});
+  }
+  status_.in_long_dispatch = executor_.in_long_dispatch();
+  if (late) {
     send_outcomes();
     blame(
         late->list,
@@ -233,6 +240,14 @@ void WorkerSession::keep_watch() {
                      late->command, programs_.name_of(late->kernel), static_cast<double>(late->timeout_ms) / 1000),
          late->command});
   }
+}
+
+void WorkerSession::keep_watch() {
+  const auto now = Clock::now();
+  next_watch_ = now + watch_period;
+  status_.throw_if_asked_to_end();
+  if (programs_.allowlist_changed()) stop_disallowed();
+  end_if_stuck_or_late();
   std::erase_if(cancellations_, [&](const Cancellation& cancellation) { return cancellation.list < oldest_pending_; });
   for (Cancellation& cancellation : cancellations_) {
     if (cancellation.patience == never && executor_.has_started(cancellation.list))

@@ -19,7 +19,10 @@ class SessionStatus {
  public:
   std::atomic<std::uint64_t> memory = 0;
   std::atomic<bool> busy = false;
+  std::atomic<bool> in_long_dispatch = false;
   Doorbell doorbell;
+  /// Whether another session on the same device is `in_long_dispatch`.
+  std::function<bool()> device_is_taken;
   /// Called on the session's thread for each list that was "refused" or "failed".
   std::function<void(std::string_view event, const Error&)> on_error;
 
@@ -72,6 +75,7 @@ class WorkerSession {
   void send_outcomes();
   void send_opened_program();
   void keep_watch();
+  void end_if_stuck_or_late();
   void wait();
   [[noreturn]] void blame(std::uint64_t list, const Error& error);
   bool owes_answer() const { return !pending_.empty() || programs_.is_opening() || stream_.has_partial_frame(); }

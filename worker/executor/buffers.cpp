@@ -11,13 +11,12 @@ constexpr std::size_t max_spare_buffers = 64;
 constexpr std::uint64_t max_spare_bytes = 256U << 20U;
 /// The quota counts a released buffer as free at once, but the driver frees it only when its commands are done.
 constexpr std::uint64_t max_dropped_bytes = 256U << 20U;
-// Some drivers count a fill's bytes in 32 bits.
-constexpr std::uint64_t max_fill = 1U << 30U;
+/// Fills and copies go in steps, so that a large one shows progress. Some drivers count a fill's bytes in 32 bits, too.
+constexpr std::uint64_t max_step_bytes = 256U << 20U;
 
 // Drivers differ in which rectangles they take, and some refuse ones that OpenCL permits. A kernel takes them all.
 // Each item moves one run of the block's packed form. A layout is its offset, row pitch and slice pitch.
 constexpr std::uint64_t run_bytes = 64;
-constexpr std::uint64_t max_move = 1U << 30U;
 constexpr const char* move_source = R"(
 kernel void move_rows(global const uchar* source, ulong4 from, global uchar* target, ulong4 to,
                       ulong row_bytes, ulong rows, ulong first, ulong end) {
@@ -131,13 +130,24 @@ void Buffers::read(const DeviceBuffer& buffer, const Block& block, std::uint64_t
   give_back(std::move(packed));
 }
 
-void Buffers::fill(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length, std::string_view pattern) {
-  for (std::uint64_t done = 0; done < length; done += max_fill) {
-    timeline_.issue("filling a buffer", [&](cl_command_queue queue, cl_event* event) {
-      return clEnqueueFillBuffer(queue, buffer.memory(), pattern.data(), pattern.size(), offset + done,
-                                 std::min(length - done, max_fill), 0, nullptr, event);
-    });
+void Buffers::in_steps(std::uint64_t bytes, auto issue) {
+  for (std::uint64_t first = 0; first < bytes; first += max_step_bytes) {
+    const std::uint64_t length = std::min(bytes - first, max_step_bytes);
+    issue(first, length);
+    unmarked_bytes_ += length;
+    if (unmarked_bytes_ < max_step_bytes) continue;
+    timeline_.mark();
+    unmarked_bytes_ = 0;
   }
+}
+
+void Buffers::fill(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length, std::string_view pattern) {
+  in_steps(length, [&](std::uint64_t first, std::uint64_t bytes) {
+    timeline_.issue("filling a buffer", [&](cl_command_queue queue, cl_event* event) {
+      return clEnqueueFillBuffer(queue, buffer.memory(), pattern.data(), pattern.size(), offset + first, bytes, 0,
+                                 nullptr, event);
+    });
+  });
 }
 
 void Buffers::zero(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length) {
@@ -149,6 +159,7 @@ void Buffers::move_rows(const DeviceBuffer& source, const Block& from, const Dev
                         std::uint64_t first, std::uint64_t end) {
   if (move_rows_() == nullptr) {
     timeline_.drain();
+    const auto compiling = timeline_.progress().while_compiling();
     const cl::Program program(context_, move_source);
     check(program.build(fmt::format("-DRUN_BYTES={}", run_bytes).c_str()), "building the kernel that moves rectangles");
     move_rows_ = cl::Kernel(program, "move_rows");
@@ -167,15 +178,13 @@ void Buffers::move_rows(const DeviceBuffer& source, const Block& from, const Dev
 
 void Buffers::copy(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to) {
   if (from.empty()) return;
-  if (from.contiguous() && to.contiguous()) {
-    return timeline_.issue("copying a buffer", [&](cl_command_queue queue, cl_event* event) {
-      return clEnqueueCopyBuffer(queue, source.memory(), target.memory(), from.offset, to.offset, from.bytes(), 0,
-                                 nullptr, event);
+  in_steps(from.bytes(), [&](std::uint64_t first, std::uint64_t bytes) {
+    if (!from.contiguous() || !to.contiguous()) return move_rows(source, from, target, to, first, first + bytes);
+    timeline_.issue("copying a buffer", [&](cl_command_queue queue, cl_event* event) {
+      return clEnqueueCopyBuffer(queue, source.memory(), target.memory(), from.offset + first, to.offset + first, bytes,
+                                 0, nullptr, event);
     });
-  }
-  for (std::uint64_t first = 0; first < from.bytes(); first += max_move) {
-    move_rows(source, from, target, to, first, std::min(from.bytes(), first + max_move));
-  }
+  });
 }
 
 }  // namespace clpool

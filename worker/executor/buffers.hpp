@@ -40,6 +40,8 @@ class Buffers {
   void copy(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to);
 
  private:
+  /// Calls `issue(first, length)` for each step.
+  void in_steps(std::uint64_t bytes, auto issue);
   void move_rows(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to,
                  std::uint64_t first, std::uint64_t end);
 
@@ -48,7 +50,8 @@ class Buffers {
   cl::Kernel move_rows_;  ///< Built when first needed.
   std::unordered_map<std::uint64_t, DeviceBuffer> live_;
   std::uint64_t live_bytes_ = 0;
-  std::deque<DeviceBuffer> spare_;  ///< Allocating costs several small jobs' time.
+  std::uint64_t unmarked_bytes_ = 0;  ///< At most this much was filled or copied since the last mark.
+  std::deque<DeviceBuffer> spare_;    ///< Allocating costs several small jobs' time.
   std::uint64_t spare_bytes_ = 0;
   std::uint64_t dropped_bytes_ = 0;  ///< At most this much awaits freeing in the driver.
 };

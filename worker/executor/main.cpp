@@ -2,6 +2,7 @@
 //   --list         describes the devices on its channel
 //   --serve ID     runs the lists in the shared area on that device
 
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 
 #include "common/base/process.hpp"
 #include "common/transport/frame.hpp"
+#include "worker/executor/pinning.hpp"
 #include "worker/executor/printed.hpp"
 #include "worker/executor/runner.hpp"
 #include "worker/sandbox/driver_cache.hpp"
@@ -24,13 +26,12 @@ void list_devices() {
   send_message(Process::channel_fd, list, never);
 }
 
-/// Mapping a buffer that wraps the staging area makes a GPU's driver pin it, which speeds transfers several times over.
-cl::Buffer pin(const cl::Context& context, const cl::Device& device, Staging& staging) {
-  cl::Buffer wrapper(context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, sizeof staging, &staging);
-  // The area may already hold lists, so the mapping must not bring bytes back from the device.
-  cl::CommandQueue(context, device)
-      .enqueueMapBuffer(wrapper, CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0, sizeof staging);
-  return wrapper;
+/// Lets the daemon's threads fill the staging area.
+void announce_ready(SharedArea& area) {
+  area.offers.open = area.fetches.open = true;
+  ::eventfd_write(fetches_bell_fd, 1);
+  area.ready = 1;
+  area.ready.wake_all();
 }
 
 void load_programs(Programs& programs, SharedArea& area) {
@@ -60,10 +61,10 @@ void serve(const std::string& id, SharedArea& area) {
   cl_int status = CL_SUCCESS;
   const cl::Context context(device->handle, nullptr, nullptr, nullptr, &status);
   check(status, "making a context");
-  const auto pinned =
-      device->description.kind() == wire::Device::GPU ? pin(context, device->handle, area.staging) : cl::Buffer();
+  if (device->description.kind() == wire::Device::GPU) pin_staging(context, device->handle, area.staging);
   Programs programs(context, device->handle);
   Runner runner(*device, context, area, programs);
+  announce_ready(area);
   std::thread(load_programs, std::ref(programs), std::ref(area)).detach();
   try {
     runner.run();

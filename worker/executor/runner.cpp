@@ -1,5 +1,7 @@
 #include "worker/executor/runner.hpp"
 
+#include <algorithm>
+
 #include "common/transport/frame.hpp"
 #include "common/validation/dispatch_rules.hpp"
 #include "common/validation/validator.hpp"
@@ -37,6 +39,10 @@ void Runner::take_list(ListSlot& slot) {
   dispatches_ = 0;
   if (slot.action == ListSlot::reset) reset_session();
   if (slot.action == ListSlot::run) {
+    if (slot.early) {
+      std::copy_n(area_.early_lists.data() + slot.offset, slot.results_offset() - slot.offset,
+                  area_.staging.lists.data() + slot.offset);
+    }
     const auto request = std::span(area_.staging.lists).subspan(slot.offset, slot.request_size);
     const wire::CommandList& list = scratch_.parse<wire::Request>(request).list();
     try {
@@ -92,6 +98,7 @@ void Runner::let_go(const wire::CommandList& list) {
 }
 
 void Runner::run_command(const wire::Command& command) {
+  area_.progress.step();
   wire::visit_command(command, [this](const auto& kind) { execute(kind); });
 }
 
@@ -188,6 +195,7 @@ void Runner::execute(const wire::Update& update) {
 void Runner::execute(const wire::Dispatch& dispatch) {
   timeline_.await_short_backlog();
   stop_if_cancelled();
+  const auto compiling = area_.progress.while_compiling();
   launcher_.launch(dispatch, place_, unfinished_.back().outcome);
   timeline_.then([this, done = ++dispatches_] { area_.dispatches_done.store(done, std::memory_order_relaxed); });
 }

@@ -35,6 +35,7 @@ void Timeline::note_issued(cl_event event) {
     if (timed_->size() == 2) timed_->pop_back();
     timed_->push_back(next_.event);
   }
+  area_.progress.step();
   mark_follows_ = false;
   ++unmarked_commands_;
   ++commands_in_flight_;
@@ -53,11 +54,13 @@ void Timeline::watch(const Watched& dispatch, std::uint64_t budget_ms) {
 void Timeline::mark() {
   if (unmarked_commands_ == 0 && next_.steps == 0) return;
   if (unmarked_commands_ > 0) {
+    const auto compiling = area_.progress.while_compiling(next_.budget_ms > 0);
     cl_int status = next_.event() != nullptr ? CL_SUCCESS : queue_->enqueueMarkerWithWaitList(nullptr, &next_.event);
     if (status == CL_SUCCESS) status = queue_->flush();
     if (status != CL_SUCCESS) give_up(area_, fmt::format("its driver gave OpenCL error {}", status));
   }
   next_.commands = std::exchange(unmarked_commands_, 0);
+  area_.progress.queued_budget_ms.store(queued_budget_ms_ += next_.budget_ms, std::memory_order_relaxed);
   marks_.push_back(std::exchange(next_, {}));
   if (marks_.size() == 1) start_oldest();
 }
@@ -107,9 +110,11 @@ bool Timeline::retire() {
   while (!marks_.empty() && is_done(marks_.front())) {
     const Mark done = std::move(marks_.front());
     marks_.pop_front();
+    area_.progress.step();
     if (done.brief) *done.brief = Clock::now() - oldest_started_ < brief_run;
     long_marks_ -= done.counted_long ? 1 : 0;
     commands_in_flight_ -= done.commands;
+    area_.progress.queued_budget_ms.store(queued_budget_ms_ -= done.budget_ms, std::memory_order_relaxed);
     start_oldest();
     for (std::size_t i = 0; i < done.steps; ++i) {
       steps_.front()();
@@ -134,6 +139,7 @@ std::chrono::nanoseconds Timeline::arrange_wake_up() {
 }
 
 bool Timeline::sleep_unless(const std::function<bool()>& progress) {
+  if (marks_.empty()) area_.progress.step();
   const auto limit = arrange_wake_up();
   area_.executor_asleep = 1;
   const bool early = progress();

@@ -39,6 +39,8 @@ class Timeline {
     note_issued(event);
   }
 
+  Progress& progress() { return area_.progress; }
+
   /// Says that a mark will follow the next command, whose own event can then serve as that mark.
   void expect_mark() { mark_follows_ = true; }
   /// Runs `step` on this thread once the device has done everything issued so far.
@@ -106,6 +108,7 @@ class Timeline {
   std::deque<std::function<void()>> steps_;
   std::size_t commands_in_flight_ = 0;
   std::size_t long_marks_ = 0;
+  std::uint64_t queued_budget_ms_ = 0;
   Clock::time_point oldest_started_;
   Spinner device_spinner_;
   Spinner idle_spinner_;

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <utility>
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
@@ -20,15 +21,16 @@ namespace {
 constexpr std::chrono::minutes max_driver_build{10};
 constexpr std::chrono::seconds max_outcome_delay{10};
 constexpr std::chrono::milliseconds max_wind_down{500};
+constexpr std::chrono::milliseconds stall_sample_period{250};
 
 /// False if the lanes were stopped first.
-bool await_turn(ChunkSlot& slot, std::uint32_t turn, const std::atomic<bool>& stopped) {
+bool await_value(Futex& word, std::uint32_t value, const std::atomic<bool>& stopped) {
   for (;;) {
-    const std::uint32_t seen = slot.turn;
+    const std::uint32_t seen = word;
     if (stopped) return false;
-    if (seen == turn) return true;
+    if (seen == value) return true;
     // The limit is for an executor that writes nonsense here, and so defeats `stop_lanes`.
-    slot.turn.sleep_while(seen, std::chrono::milliseconds(999));
+    word.sleep_while(seen, std::chrono::milliseconds(999));
   }
 }
 
@@ -59,7 +61,7 @@ ParcelPort Executor::fetches() const {
 
 void Executor::Unmap::operator()(SharedArea* area) const { ::munmap(area, sizeof(SharedArea)); }
 
-Executor::Executor(const wire::Device& device) : rooms_(window_lists) {
+Executor::Executor(const wire::Device& device) : on_cpu_(device.kind() == wire::Device::CPU), rooms_(window_lists) {
   // Sealed, as an executor that could shrink the file could crash the daemon.
   const Fd memory(::memfd_create("clpool-shared", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!memory || ::ftruncate(memory.get(), sizeof(SharedArea)) != 0 ||
@@ -86,6 +88,7 @@ Executor::~Executor() = default;
 void Executor::begin_session(std::chrono::milliseconds max_timeout) {
   area_->max_timeout_ms = static_cast<std::uint64_t>(max_timeout.count());
   first_list_ = submitted_;
+  stall_ = {};
   next_download_ = 0;
   lanes_stopped_ = false;
   for (auto& slot : area_->uploads) slot.turn.store(0);
@@ -117,6 +120,8 @@ wire::OpenedProgram Executor::load(std::uint64_t id, const AllowedProgram& progr
   request.set_id(id);
   request.set_build_key(program.build_key);
   *request.mutable_program() = program.compiled;
+  ++load_edges_;
+  const std::unique_ptr<Executor, decltype([](Executor* self) { ++self->load_edges_; })> ending(this);
   const auto deadline = Clock::now() + max_driver_build;
   send_message(process_->channel(), request, deadline);
   wire::OpenedProgram reply;
@@ -132,7 +137,8 @@ void Executor::publish() {
 
 void Executor::submit(const ValidatedList& list, const Tally& tally, std::span<const std::byte> request,
                       std::span<const std::byte> payload) {
-  auto& ring = area_->staging.lists;
+  const bool early = area_->ready == 0;
+  auto& ring = early ? area_->early_lists : area_->staging.lists;
   const std::uint64_t cost = window_cost(request.size(), payload.size(), list.list().result_bytes());
   // Starting over whenever possible keeps to memory that is in the cache.
   if (taken_ == submitted_ || next_offset_ + cost > ring.size()) next_offset_ = 0;
@@ -144,6 +150,7 @@ void Executor::submit(const ValidatedList& list, const Tally& tally, std::span<c
 
   ListSlot& slot = area_->slot(submitted_);
   slot.action = ListSlot::run;
+  slot.early = early;
   slot.offset = static_cast<std::uint32_t>(offset);
   slot.request_size = static_cast<std::uint32_t>(request.size());
   slot.payload_size = static_cast<std::uint32_t>(payload.size());
@@ -183,6 +190,43 @@ std::optional<Executor::Overdue> Executor::overdue() const {
   return watch.deadline == deadline ? std::optional(found) : std::nullopt;
 }
 
+StallTimer::Task Executor::task() const {
+  using enum StallTimer::Task;
+  if (area_->ready == 0) return starting;
+  const auto stalled = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - last_progress_);
+  const bool may_be_blocked_by_kernel =
+      area_->executor_asleep == 0 && std::cmp_less(stalled.count(), area_->progress.queued_budget_ms.load());
+  if (area_->watch.deadline != 0 || may_be_blocked_by_kernel) return on_cpu_ ? cpu_kernel : gpu_kernel;
+  return load_edges_ % 2 == 1 || area_->progress.compiling ? building : commands;
+}
+
+std::optional<std::string> Executor::stuck(const std::function<bool()>& device_is_taken) {
+  const auto now = Clock::now();
+  // A build has a thread of its own, so the lists' progress says nothing about it.
+  const std::uint64_t edges = load_edges_;
+  const bool loading = edges % 2 == 1;
+  const std::pair progress(edges, loading ? 0 : area_->progress.steps + area_->completed);
+  if (std::exchange(seen_progress_, progress) != progress || (!loading && taken_ == submitted_)) {
+    stall_ = {};
+    last_progress_ = now;
+    next_sample_ = now + stall_sample_period;
+  }
+  const bool late = overdue().has_value();
+  if (now < next_sample_ && !late) return {};
+  next_sample_ = now + stall_sample_period;
+  // A GPU that cannot interrupt another session's kernel makes this one wait.
+  const auto doing = !on_cpu_ && device_is_taken() ? StallTimer::Task::gpu_kernel : task();
+  auto how = stall_.add(ProcessSample::of(process_->pid()), doing, now);
+  // If it only waits for bytes from the network, it answers with a step.
+  area_->wake_executor();
+  if (!how && late && stall_.rules_out_kernel(doing)) how = "it was doing nothing when a dispatch's deadline came";
+  return how;
+}
+
+bool Executor::in_long_dispatch() const {
+  return area_->watch.deadline != 0 && Clock::now() - last_progress_ > stall_sample_period;
+}
+
 bool Executor::prepare_to_sleep() {
   area_->daemon_asleep = true;
   if (!has_outcome()) return true;
@@ -202,7 +246,9 @@ bool Executor::await_outcome(Deadline deadline) {
 
 void Executor::woke_up() { area_->daemon_asleep = false; }
 
-bool Executor::is_alive() const { return !wait_for(life_fd(), POLLRDHUP, Clock::now()); }
+bool Executor::is_alive() const {
+  return !wait_for(life_fd(), POLLRDHUP, Clock::now()) && !is_stopped(process_->pid());
+}
 
 std::string Executor::end() {
   const std::string ending = process_->end();
@@ -213,8 +259,9 @@ std::string Executor::end() {
 void Executor::receive_uploads(TlsStream& lane) {
   for (;;) {
     const ChunkHeader header = receive_chunk_header(lane);
+    if (!await_value(area_->ready, 1, lanes_stopped_)) return;
     ChunkSlot& slot = area_->uploads[header.number % chunk_slots];
-    if (!await_turn(slot, ChunkSlot::empty_for(header.number), lanes_stopped_)) return;
+    if (!await_value(slot.turn, ChunkSlot::empty_for(header.number), lanes_stopped_)) return;
     receive_chunk(lane, header, std::span(area_->staging.uploads[header.number % chunk_slots]).first(header.length));
     slot.length = header.length;
     ++slot.turn;
@@ -226,7 +273,7 @@ void Executor::send_downloads(TlsStream& lane) {
   for (;;) {
     const std::uint64_t number = next_download_++;
     ChunkSlot& slot = area_->downloads[number % chunk_slots];
-    if (!await_turn(slot, ChunkSlot::full_with(number), lanes_stopped_)) return;
+    if (!await_value(slot.turn, ChunkSlot::full_with(number), lanes_stopped_)) return;
     const std::uint64_t length = std::min<std::uint64_t>(slot.length, max_chunk);
     send_chunk(lane, number, std::span(area_->staging.downloads[number % chunk_slots]).first(length));
     ++slot.turn;
@@ -236,6 +283,7 @@ void Executor::send_downloads(TlsStream& lane) {
 
 void Executor::stop_lanes() {
   lanes_stopped_ = true;
+  area_->ready.wake_all();
   // Changing each word too stops a lane that is just about to sleep. No turn of the session can have that value.
   constexpr std::uint32_t far_away = 1U << 31U;
   for (auto* slots : {&area_->uploads, &area_->downloads}) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,7 @@
 #include "common/validation/validator.hpp"
 #include "proto/session.pb.h"
 #include "worker/allowlist/program_source.hpp"
+#include "worker/supervisor/stall_timer.hpp"
 
 namespace clpool {
 
@@ -68,6 +70,11 @@ class Executor {
     std::uint64_t timeout_ms = 0;
   };
   std::optional<Overdue> overdue() const;
+  /// Says how the executor is stuck, if it is. Call it often while a list or a build is under way. `device_is_taken`
+  /// tells whether another session has a long dispatch there.
+  std::optional<std::string> stuck(const std::function<bool()>& device_is_taken);
+  /// Whether a dispatch of its own has been on the device for a while, as far as `stuck` has seen.
+  bool in_long_dispatch() const;
 
   /// Around a poll of `doorbell()`. False if there is an outcome already.
   bool prepare_to_sleep();
@@ -75,6 +82,7 @@ class Executor {
   const Doorbell& doorbell() const { return doorbell_; }
   /// Hangs up when the process ends.
   int life_fd() const { return outcomes_.get(); }
+  /// False if the process has ended, or has been stopped.
   bool is_alive() const;
   /// Kills the process, and says why it had ended if it already had.
   std::string end();
@@ -98,6 +106,7 @@ class Executor {
     std::uint32_t result_bytes = 0;
   };
   void publish();
+  StallTimer::Task task() const;
 
   std::unique_ptr<SharedArea, Unmap> area_;
   Doorbell doorbell_;
@@ -106,6 +115,13 @@ class Executor {
   Doorbell fetches_bell_;
   std::shared_ptr<const Fd> kept_;
   std::unique_ptr<Process> process_;
+  bool on_cpu_;
+
+  std::atomic<std::uint64_t> load_edges_ = 0;  ///< Rises as each `load` begins and ends.
+  std::pair<std::uint64_t, std::uint64_t> seen_progress_;
+  Deadline last_progress_;
+  Deadline next_sample_;
+  StallTimer stall_;
 
   std::uint64_t first_list_ = 0;
   std::uint64_t submitted_ = 0;

@@ -93,6 +93,7 @@ Crew::Crew(Pool pool, Needs needs, Worksite first, std::vector<Device> offered, 
       offered_(std::move(offered)),
       next_look_(Clock::now() + look_period) {
   needs_.hurry = true;
+  for (const Device& failed : first.passed_over) ++strikes_[{failed.node, failed.index}];
   Device device = first.session.device();
   Speeds().rate(device, 0);
   const auto rated = std::ranges::find_if(offered_, [&](const Device& one) { return same_device(one, device); });
@@ -104,12 +105,16 @@ void Crew::grow(double least_share) {
   take_on(offered_);
 }
 
-void Crew::take_on(const std::vector<Device>& offered) {
+void Crew::take_on(std::vector<Device> offered) {
   const auto is_barred = [&](const Device& device) {
     return strikes_[{device.node, device.index}] >= strikes_of_a_device;
   };
   double fastest = 0;
   for (const Device& device : offered) fastest = std::max(fastest, is_barred(device) ? 0 : device.speed);
+  // A job that needs one device tries another before one that has failed it, unless the other is far slower.
+  std::ranges::stable_partition(offered, [&](const Device& device) {
+    return least_share_ || (strikes_[{device.node, device.index}] == 0 && device.speed >= worthwhile_share * fastest);
+  });
   for (const Device& device : offered) {
     if (least_share_ ? device.speed < *least_share_ * fastest : !workers_.empty()) continue;
     if (is_barred(device) ||
@@ -129,7 +134,10 @@ void Crew::take_look() {
   }
   const auto now = Clock::now();
   next_look_ = now + (workers_.empty() ? urgent_look_period : look_period);
-  if (!workers_.empty()) return;
+  if (!workers_.empty()) {
+    if (const auto error = std::exchange(untold_, std::nullopt)) tell_of(*error);
+    return;
+  }
   const Error cause = last_error_.value_or(Error(ErrorKind::lost, "the job's workers have gone"));
   if (!may_pass(cause)) throw Error(cause);
   if (now - last_departure_ < wait_for_a_worker) return;
@@ -199,7 +207,11 @@ void Crew::dismiss(Worker& worker, const Error& error) {
     throw error.within("the job has now failed on two devices");
   if (!least_share_ && ++losses_ == most_losses_in_a_row)
     throw error.within(fmt::format("the job has now lost {} workers", losses_));
-  if (may_pass(error) || workers_.size() > 1) tell_of(error);
+  if (may_pass(error) || workers_.size() > 1) {
+    tell_of(error);
+  } else {
+    untold_ = error;
+  }
   strike(worker, error);
 }
 

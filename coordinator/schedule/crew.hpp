@@ -10,6 +10,8 @@ namespace clpool::schedule {
 
 /// A crash that repeats is the kernel's doing.
 inline constexpr int most_crashes = 2;
+/// A device with less than this share of the fastest one's speed costs more than it gives.
+inline constexpr double worthwhile_share = 0.05;
 
 /// True for an error of the worker or the network, as opposed to one of the job, which it would meet anywhere.
 bool is_workers_fault(const Error& error);
@@ -62,7 +64,7 @@ class Crew {
   class Bell;
   template <class Task>
   auto in_background(Task task) const;
-  void take_on(const std::vector<Device>& offered);
+  void take_on(std::vector<Device> offered);
   void start_look();
   void take_look();
   void take_openings();
@@ -86,6 +88,7 @@ class Crew {
   int losses_ = 0;
   int crashes_ = 0;
   std::optional<Error> last_error_;
+  std::optional<Error> untold_;  ///< It ends the job unless another device is found, and is told of once one is.
   Traffic departed_traffic_;
 };
 

@@ -145,6 +145,9 @@ class Schedule::State {
 
   /// Moves to the best device that has room for the whole job. False if there is none.
   bool place_whole() {
+    std::ranges::stable_partition(offered_, [&](const Device& device) {
+      return std::ranges::none_of(site->passed_over, [&](const Device& one) { return same_device(one, device); });
+    });
     for (const Device& device : offered_) {
       if (!has_room(device)) continue;
       if (same_device(device, site->session.device())) return true;

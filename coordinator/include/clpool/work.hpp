@@ -81,11 +81,12 @@ inline bool same_device(const Device& a, const Device& b) { return a.node == b.n
 struct Worksite {
   Session session;
   std::vector<Kernel> kernels;
+  std::vector<Device> passed_over{};  ///< Better devices that failed to open, or took too long.
 };
 
 /// `places` go in front of the errors, one for each kernel, if there are any.
 Worksite build_kernels(Session session, std::span<const KernelRef> kernels, std::span<const std::string> places = {});
-/// On the best device that fits, or on the next if that one fails meanwhile.
+/// On the best device that fits, or on the next if that one fails meanwhile, or is far slower to build.
 Worksite open_worksite(const Pool& pool, const Needs& needs, std::span<const std::string> places = {});
 
 enum class Splitting {

@@ -159,10 +159,15 @@ class BatchRun {
     crew_.wake();
   }
 
-  bool is_fastest(const Post& post) const {
-    return std::ranges::none_of(posts_, [&](const Post& other) {
-      return !other.ending && other.worker.device.speed > post.worker.device.speed;
-    });
+  /// A job does not go back to the device that failed it while there is another.
+  bool may_take(const Post& post, Task task) const {
+    if (task.attempt == 0) return true;
+    const auto failure = failed_on_.find(task.index);
+    const auto merit = [&](const Post& one) {
+      return std::pair(failure == failed_on_.end() || !same_device(failure->second, one.worker.device),
+                       task.attempt == batch_attempts - 1 ? one.worker.device.speed : 0);
+    };
+    return std::ranges::none_of(posts_, [&](const Post& other) { return !other.ending && merit(other) > merit(post); });
   }
 
   std::optional<Task> next_task(Post& post, std::size_t rank) {
@@ -170,9 +175,12 @@ class BatchRun {
     for (; !stopped_ && !post.ending; changed_.wait(lock)) {
       for (std::size_t attempt = 0; attempt < batch_attempts && rank < post.depth; ++attempt) {
         auto& queue = waiting_.at(attempt);
-        if (queue.empty() || (attempt == batch_attempts - 1 && !is_fastest(post))) continue;
-        const Task task{queue.front(), attempt};
-        queue.pop_front();
+        const auto next = std::ranges::find_if(queue, [&](std::size_t index) {
+          return may_take(post, {index, attempt});
+        });
+        if (next == queue.end()) continue;
+        const Task task{*next, attempt};
+        queue.erase(next);
         return task;
       }
     }
@@ -191,6 +199,10 @@ class BatchRun {
       return put_back(task);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::cancelled) throw;
+      if (is_workers_fault(error)) {
+        const std::lock_guard lock(mutex_);
+        failed_on_.insert_or_assign(task.index, post.worker.device);
+      }
       if ((is_workers_fault(error) || is_unfitness(error)) && ++task.attempt < batch_attempts) return put_back(task);
       ran = false;
       calls_.failed(task.index, error);
@@ -290,6 +302,7 @@ class BatchRun {
   std::mutex mutex_;  ///< Guards all below.
   std::condition_variable changed_;
   std::array<std::deque<std::size_t>, batch_attempts> waiting_;  ///< By attempt.
+  std::map<std::size_t, Device> failed_on_;                      ///< By job: the last device that failed it.
   std::size_t ended_ = 0;
   Ledger ledger_;
   bool stopped_ = false;

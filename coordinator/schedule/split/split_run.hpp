@@ -7,9 +7,6 @@
 
 namespace clpool::schedule {
 
-/// A device with less than this share of the fastest one's speed costs more than it gives.
-inline constexpr double worthwhile_share = 0.05;
-
 /// A job that runs in pieces. Up to `cursor` its results are safe on the host.
 struct SplitRun {
   SplitRun(const Work& job, std::span<const Cut> its_cuts, Crew& its_crew, const WorkCalls& its_calls, Splitting how);

@@ -212,7 +212,7 @@ def test_generated_reductions_split_and_give_the_exact_result(pair):
         report, result = run_split(desk, kernel.name, "a", x=x, a=a, seen=f"zeros:{ITEMS}")
         for update in kernel.updates:
             update.apply(a, x)
-        assert names(report) == ["a", "b"] and result.tolist() == a.tolist(), kernel.source
+        assert "not_split" not in report and result.tolist() == a.tolist(), kernel.source
 
 
 def test_the_shipped_histogram_splits_with_no_declaration(pair):

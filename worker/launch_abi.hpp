@@ -8,6 +8,10 @@
 // A global or constant parameter is given its whole buffer, or null; the kernel adds the window's offset itself.
 // The executor launches whole groups, in the grid's number of dimensions, with a global offset of zero.
 // Items outside the piece return at once.
+//
+// With `Kernel.item_loops`, the executor launches one item for each group, in groups of one.
+// With `Kernel.arguments_in_buffer`, the kernel keeps only its pointer parameters, and its last is a global buffer.
+// That has the struct, and then each value at the next multiple of `value_alignment`.
 
 #include <array>
 #include <cstdint>
@@ -17,8 +21,14 @@
 
 namespace clpool {
 
-/// A kernel's own name may be taken in the driver, as `step` and `length` are by PoCL's macros.
-inline std::string entry_name(const std::string& kernel) { return "clp_kernel_" + kernel; }
+/// By its index in the program. Its own name may be taken in the driver, or be too long for a file in the driver's
+/// cache.
+inline std::string entry_name(std::ptrdiff_t kernel) { return "clp_kernel_" + std::to_string(kernel); }
+
+inline constexpr std::size_t value_alignment = 128;
+
+/// The most private memory that a kernel keeps on one thread of a CPU device, by the compiler's count.
+inline constexpr std::uint64_t most_stack_bytes = 32U << 20U;
 
 /// Build options that choose among the variants in one rewritten source.
 inline constexpr const char* option_proved = " -DCLPOOL_PROVED";    ///< Without any check: it never faults.
@@ -36,11 +46,12 @@ struct LaunchHeader {
   std::array<std::uint64_t, 3> global_size;    ///< Of the whole grid.
   std::array<std::uint64_t, 3> global_offset;  ///< Of the whole grid.
   std::array<std::uint64_t, 3> group_count;    ///< Of the whole grid, a ragged last group included.
-  std::array<std::uint64_t, 3> first_group;    ///< Where this launch starts in the whole grid.
-  std::array<std::uint64_t, 3> first_id;       ///< get_global_id of this launch's first item.
-  std::array<std::uint64_t, 3> items;          ///< How many of this launch's items run.
-  std::uint64_t dispatch;                      ///< Copied into a fault record.
-  std::uint64_t ragged;  ///< 0 promises that every launched item runs, which spares each the test.
+  std::array<std::uint64_t, 3> group_size;
+  std::array<std::uint64_t, 3> first_group;  ///< Where this launch starts in the whole grid.
+  std::array<std::uint64_t, 3> first_id;     ///< get_global_id of this launch's first item.
+  std::array<std::uint64_t, 3> items;        ///< How many of this launch's items run.
+  std::uint64_t dispatch;                    ///< Copied into a fault record.
+  std::uint64_t ragged;                      ///< 0 promises that every launched item runs, which spares each the test.
 };
 
 struct PointerWindow {
@@ -50,8 +61,14 @@ struct PointerWindow {
   std::uint64_t end;
 };
 
+inline constexpr const char* cut_loops_message =
+    "the device's driver limits how long an item may loop, and ended a loop early";
+
 /// Starts as zeros. The first item to leave its bounds claims it with an atomic, and fills it in.
 struct FaultRecord {
+  static constexpr std::uint32_t cut_loops = 2;     ///< Set in `claimed` if the driver ended a loop early.
+  static constexpr std::size_t spare_offset = 128;  ///< Where `CompiledProgram.spare_bytes` start in its buffer.
+
   std::uint32_t claimed;
   std::uint32_t site;    ///< An index into CompiledProgram.sites.
   std::uint32_t object;  ///< An index into CompiledProgram.objects.

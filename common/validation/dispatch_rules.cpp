@@ -7,6 +7,7 @@
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/obstacle.hpp"
 #include "common/validation/block.hpp"
 
 namespace clpool {
@@ -61,6 +62,12 @@ void require_group_fits(const GridShape& grid, const wire::Kernel& kernel, const
   if (items > device.max_group_items()) {
     fail(ErrorKind::bad_group, "a group of {} items is over the limit of {} on {}", items, device.max_group_items(),
          device.name());
+  }
+  // Any other kernel's limit is only the driver's promise, and a driver may run larger groups.
+  if (kernel.item_loops() && items > kernel.max_group_items()) {
+    fail(ErrorKind::bad_group,
+         "the private variables of {} leave room for groups of {} items on {}, not {}; name a smaller group, or none",
+         kernel.name(), kernel.max_group_items(), device.name(), items);
   }
 }
 
@@ -187,13 +194,9 @@ void require_local_memory(const wire::Dispatch& dispatch, const wire::Kernel& ke
 }  // namespace
 
 void require_features(const wire::Dispatch& dispatch, const wire::Kernel& kernel, const wire::Device& device) {
-  const auto require = [&](bool needed, bool present, const char* feature) {
-    if (needed && !present)
-      fail(ErrorKind::unsupported, "{} needs {}, which {} lacks", kernel.name(), feature, device.name());
-  };
-  require(kernel.needs_fp64(), device.fp64(), "doubles (fp64)");
-  require(kernel.needs_fp16(), device.fp16(), "half arithmetic (fp16)");
-  require(dispatch.strict_floats(), device.strict_floats(), "strict floats");
+  if (const auto obstacle = obstacle_to(kernel, device)) throw Error(*obstacle);
+  if (dispatch.strict_floats() && !device.strict_floats())
+    fail(ErrorKind::unsupported, "{} needs strict floats, which {} lacks", kernel.name(), device.name());
   if (!wire::Dispatch::OutOfBounds_IsValid(dispatch.out_of_bounds())) {
     fail(ErrorKind::bad_argument, "out-of-bounds mode {} is unknown", static_cast<int>(dispatch.out_of_bounds()));
   }

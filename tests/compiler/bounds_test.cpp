@@ -90,7 +90,7 @@ TEST_CASE("every way of reaching memory works inside the bounds, and does nothin
 
 TEST_CASE("a fault names an item's first bad access") {
   const BuiltProgram program(compile_text(R"(
-    kernel void k(global float* x, global double* y, long i, long j, int n) {
+    kernel void k(global float* x, global long* y, long i, long j, int n) {
       float own[3] = {0};
       for (int k = 0; k < n; ++k) y[0] += x[k];
       y[i] = 1;
@@ -98,7 +98,7 @@ TEST_CASE("a fault names an item's first bad access") {
       own[j & 4] = p[j];
     })"));
   const auto fault = [&](long i, long j, int n, const Floats& x = Floats(8)) {
-    return fault_of(program, program.run("k", one_item, {x, std::vector<double>(2), i, j, n}));
+    return fault_of(program, program.run("k", one_item, {x, std::vector<long>(2), i, j, n}));
   };
   CHECK(fault(1, 0, 8) == "none");
   CHECK(fault(5, 0, 20) == "line 4 reads x[8] of 8");

@@ -66,6 +66,10 @@ wire::CompileRequest compile_request(const std::string& text, const std::vector<
   device.set_name(rig().device.getInfo<CL_DEVICE_NAME>());
   device.set_vendor(rig().device.getInfo<CL_DEVICE_VENDOR>());
   device.set_kind(rig().device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU ? wire::Device::GPU : wire::Device::CPU);
+  // As the gate chooses.
+  if (device.kind() == wire::Device::CPU && !device.name().starts_with("llvmpipe"))
+    device.set_group_form(wire::Device::ITEM_LOOPS);
+  device.set_max_group_items(rig().device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>());
   device.set_address_bits(rig().device.getInfo<CL_DEVICE_ADDRESS_BITS>());
   std::istringstream extensions(rig().device.getInfo<CL_DEVICE_EXTENSIONS>());
   for (std::string extension; extensions >> extension;) {
@@ -114,7 +118,8 @@ RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std:
                             int times) const {
   const auto described = std::find_if(compiled_.kernels().begin(), compiled_.kernels().end(),
                                       [&](const auto& kernel) { return kernel.name() == name; });
-  cl::Kernel kernel(handle_->program, (rewritten_ ? entry_name(name) : name).c_str());
+  cl::Kernel kernel(handle_->program,
+                    (rewritten_ ? entry_name(described - compiled_.kernels().begin()) : name).c_str());
   LaunchHeader header{
       .global_size = grid.size, .global_offset = grid.offset, .first_id = grid.offset, .items = grid.size};
   Size3 group{};
@@ -124,6 +129,11 @@ RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std:
     header.group_count[d] = (grid.size[d] + group[d] - 1) / group[d];
     rounded[d] = header.group_count[d] * group[d];
     if (rounded[d] != grid.size[d]) header.ragged = 1;
+  }
+  header.group_size = group;
+  if (rewritten_ && described->item_loops()) {
+    rounded = header.group_count;
+    group = {1, 1, 1};
   }
 
   const std::string guard(guarded_ ? 256 : 0, '\xa5');
@@ -144,7 +154,7 @@ RunResult BuiltProgram::run(const std::string& name, const GridShape& grid, std:
       kernel.setArg(index, buffers[index]);
     launch += Bytes(std::vector{PointerWindow{guarded ? guard.size() : 0, bytes.size()}}).bytes;
   }
-  const cl::Buffer fault = upload(std::string(sizeof(FaultRecord), '\0'));
+  const cl::Buffer fault = upload(std::string(FaultRecord::spare_offset + compiled_.spare_bytes(), '\0'));
   if (rewritten_) {
     kernel.setArg(described->parameters_size(), fault);
     kernel.setArg(described->parameters_size() + 1, launch.size(), launch.data());

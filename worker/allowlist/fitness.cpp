@@ -5,6 +5,7 @@
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/obstacle.hpp"
 #include "worker/allowlist/compile.hpp"
 
 namespace clpool {
@@ -15,20 +16,12 @@ const wire::Device& stand_in_device() {
   return device;
 }
 
-std::optional<Error> missing_float_type(const wire::Kernel& kernel, const wire::Device& device) {
-  const bool doubles = kernel.needs_fp64() && !device.fp64();
-  if (!doubles && (!kernel.needs_fp16() || device.fp16())) return std::nullopt;
-  return Error(ErrorKind::unsupported,
-               fmt::format("kernel \"{}\" needs {}, which {} lacks", printable(kernel.name()),
-                           doubles ? "doubles (fp64)" : "half arithmetic (fp16)", printable(device.name())));
-}
-
 /// If a missing float type is all that keeps the source from compiling, says so in place of the compiler's errors.
 void explain_by_float_types(DeviceBuild& build, BuildCache& cache, const wire::AllowedSource& source) {
   try {
     const auto program = cache.get(source, with_every_float(*build.device));
     for (const auto& kernel : program->compiled.kernels()) {
-      if (auto missing = missing_float_type(kernel, *build.device)) {
+      if (auto missing = obstacle_to(kernel, *build.device)) {
         build = {build.device, program, std::move(missing)};
         return;
       }
@@ -42,7 +35,7 @@ void explain_by_float_types(DeviceBuild& build, BuildCache& cache, const wire::A
 
 std::optional<Error> DeviceBuild::obstacle(const std::string& kernel) const {
   if (failure) return failure;
-  if (const auto* found = find_kernel(*program, kernel)) return missing_float_type(*found, *device);
+  if (const auto* found = find_kernel(*program, kernel)) return obstacle_to(*found, *device);
   std::vector<std::string> names;
   for (const auto& other : program->compiled.kernels()) names.push_back(other.name());
   return Error(ErrorKind::not_allowed, fmt::format("the source has no kernel \"{}\" on {}{}", printable(kernel),

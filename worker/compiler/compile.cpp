@@ -18,14 +18,13 @@ wire::CompiledProgram compile(const wire::CompileRequest& request) {
   program.set_log(parsed.log());
   program.set_options("-cl-std=CL1.2 -w");
   program.set_relaxed_options(options.relaxed);
-  std::set<std::string> overrunning;
   for (const auto* function : kernels_of(parsed.context())) {
     wire::Kernel& kernel = *program.add_kernels() = describe_kernel(*function);
     kernel.set_unchecked(llvm::is_contained(request.unchecked(), kernel.name()) ||
                          llvm::is_contained(request.unchecked(), "*"));
-    if (analyse_kernel(parsed.context(), *function, request.device(), kernel)) overrunning.insert(kernel.name());
+    analyse_kernel(parsed.context(), *function, kernel);
   }
-  rewrite(parsed.context(), request.device(), overrunning, program);
+  rewrite(parsed.context(), request.device(), program);
   return program;
 }
 

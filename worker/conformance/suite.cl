@@ -1,10 +1,14 @@
 // What every device must compute alike, after the kernel compiler has rewritten it. The gate reads each line that starts
 // with EXPECT for its name and its last argument, and compares that with what the device wrote for the line.
 //
-// Both kernels get: `whole`, the ints 1 to 12; `range`, its ints 5 to 8; zeroed `scratch`; a Padded whose bytes count up
-// from 0; and a `zero` that keeps the driver from working anything out beforehand.
+// A name that starts with a kernel's and a colon belongs to that kernel, and any other to `common`.
+//
+// Each kernel runs twice, in one group of 8, so that the second run would see what the first has left. It gets: `whole`,
+// the ints 1 to 12; `range`, its ints 5 to 8; zeroed `scratch`; a Padded whose bytes count up from 0; and a `zero` that
+// keeps the driver from working anything out beforehand.
 
 #define EXPECT(name, value, expected) results[__LINE__] = (ulong)(value)
+#define PARAMETERS global ulong* results, global int* whole, global int* range, global uchar* scratch, Padded padded, int zero
 #define FLOAT(bits) as_float((uint)(bits) + zero)
 #define DOUBLE(bits) as_double((ulong)(bits) + zero)
 
@@ -21,7 +25,7 @@ constant int table[3] = {7, 8, 9};
 
 int through_helper(global const int* pointer, int index) { return pointer[index]; }
 
-void check_bounds(global ulong* results, global int* whole, global int* range, local int* tile, int zero) {
+void check_bounds(global ulong* results, global int* whole, global int* range, int zero) {
   int own[2] = {5, 6};
   EXPECT("a load in bounds", range[3 + zero], 8);
   EXPECT("a load past the range", range[4 + zero], 0);
@@ -33,7 +37,6 @@ void check_bounds(global ulong* results, global int* whole, global int* range, l
   EXPECT("a misaligned load", *(global int*)((global char*)range + 1 + zero), 0);
   EXPECT("a vload that is partly outside", vload2(zero, range + 3).x, 0);
   EXPECT("a load past a constant array", table[3 + zero], 0);
-  EXPECT("a load past local memory", tile[8 + zero], 0);
   own[2 + zero] = 1;
   EXPECT("a store past a private array", own[2 + zero] + own[zero] + own[1 + zero], 11);
   range[4 + zero] = range[zero - 1] = -1;
@@ -68,7 +71,7 @@ void check_floats(global ulong* results, int zero) {
   const float infinity = FLOAT(0x7f800000);
   EXPECT("float, added to the nearest even", as_uint(FLOAT(0x4b800000) + FLOAT(0x40400000)), 0x4b800002);
   EXPECT("float, overflowing", as_uint(FLOAT(0x7f7fffff) * 2), 0x7f800000);
-  EXPECT("float, keeping the sign of zero", as_uint(FLOAT(0x80000000) + 0.0f) + (ulong)as_uint(FLOAT(0) * -1), 0x80000000);
+  EXPECT("float, keeping the sign of zero", as_uint(FLOAT(0x80000000) + FLOAT(0)) + (ulong)as_uint(FLOAT(0) * -1), 0x80000000);
   EXPECT("float, making a NaN", isnan(infinity - infinity), 1);
   EXPECT("float, comparing a NaN", FLOAT(0x7fc00000) == FLOAT(0x7fc00000), 0);
   EXPECT("float, the minimum with a NaN", as_uint(fmin(FLOAT(0x7fc00000), 1)), 0x3f800000);
@@ -81,37 +84,86 @@ void check_floats(global ulong* results, int zero) {
 #endif
 }
 
-// Runs twice, in one group of 8, so that the second run would see what the first has left.
-kernel void common(global ulong* results, global int* whole, global int* range, global uchar* scratch, local int* tile,
-                   Padded padded, int zero) {
-  local int counters[3];
-  global int* total = (global int*)(scratch + 128);
-  const int item = get_local_id(0);
+kernel void common(PARAMETERS) {
+  global int* count = (global int*)(scratch + 128);
   int unset[4];
-  if (zero) unset[item] = 1;
-  atomic_or(&counters[0], tile[item] | unset[item % 4]);
-  atomic_add(&counters[1], item + 1);
-  atomic_max(&counters[2], item * (7 - item));
-  atomic_inc(total);
-  tile[item] = -1;
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  if (item > 0) return;
-  EXPECT("local and private memory start as zeros", counters[0], 0);
-  EXPECT("local atomics", counters[1] * 100 + counters[2], 3612);
-  EXPECT("global atomics", atomic_cmpxchg(total, 16, 99), 16);
-  EXPECT("the grid's offset", get_global_id(0), 0x100000000);
-  check_bounds(results, whole, range, tile, zero);
+  if (zero) unset[get_local_id(0)] = 1;
+  atomic_or(count + 1, unset[get_local_id(0) % 4]);
+  if (atomic_inc(count) % 8 < 7) return;
+  EXPECT("private memory starts as zeros", atomic_add(count + 1, 0), 0);
+  EXPECT("global atomics", atomic_cmpxchg(count, 16, 99), 16);
+  EXPECT("the grid's offset", get_global_id(0) - get_local_id(0), 0x100000000);
+  check_bounds(results, whole, range, zero);
   check_types(results, scratch, padded, zero);
   check_floats(results, zero);
 }
 
-kernel void strict(global ulong* results, global int* whole, global int* range, global uchar* scratch, local int* tile,
-                   Padded padded, int zero) {
+kernel void loops(PARAMETERS) {
+  uint round = 0, state = zero;
+  for (; round < 100000 + zero; ++round) state = state * state + round;
+  if (get_local_id(0) > 0) return;
+  EXPECT("loops: the rounds of a long loop", round + (state & zero), 100000);
+}
+
+// Each item takes its neighbour's value, and the first three mark that they have.
+int pass_on(local int* tile, global int* marks, int value) {
+  const int item = get_local_id(0);
+  tile[item] = value;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  value = tile[(item + 1) % 8];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (item < 3) atomic_or(marks, 1 << item);
+  return value;
+}
+
+kernel void groups(PARAMETERS, local int* tile) {
+  local int counters[4];
+  global int* marks = (global int*)(scratch + 128);
+  const int item = get_local_id(0);
+  atomic_or(&counters[0], tile[item]);
+  atomic_add(&counters[1], item + 1);
+  atomic_max(&counters[2], item * (7 - item));
+  int value = item, owed = 0;
+  value = zero == 0 ? pass_on(tile, marks, value) : value;
+  zero < 1 && (value = pass_on(tile, marks + 1, value));
+  for (int at = 0; at < min(5 + zero, 8); at += 8) value = pass_on(tile, marks + 2, value);
+  for (int round = 0; round < 2 + zero; ++round) {
+    for (int step = 0; step < 4; ++step) {
+      if (step >= item) continue;
+      ++owed;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    while (owed > 0) atomic_add(&counters[3], owed--);
+    if (round > zero) barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  if (item > 0) return;
+  EXPECT("groups: local memory starts as zeros", counters[0], 0);
+  EXPECT("groups: local atomics", counters[1] * 100 + counters[2], 3612);
+  EXPECT("groups: a load past local memory", tile[8 + zero], 0);
+  EXPECT("groups: values passed across barriers", value, 3);
+  EXPECT("groups: a guard after a barrier under ?:", marks[0], 7);
+  EXPECT("groups: a guard after a barrier under &&", marks[1], 7);
+  EXPECT("groups: a guard after a barrier in a loop of one round", marks[2], 7);
+  EXPECT("groups: each item's own loops between barriers", counters[3], 100);
+}
+
+// OpenCL forbids this, but a borrower's kernel may do it. A CPU's driver tends to take all items the way of the first.
+kernel void parted(PARAMETERS) {
+  global int* marks = (global int*)(scratch + 128);
+  if (get_local_id(0) >= 3 + zero) return;
+  barrier(CLK_GLOBAL_MEM_FENCE);
+  atomic_or(marks, 1 << get_local_id(0));
+  EXPECT("parted: the items that pass a barrier which others have left before", atomic_add(marks, 0), 7);
+}
+
+kernel void strict(PARAMETERS) {
   if (get_local_id(0) > 0) return;
   global float* floats = (global float*)scratch;
   global uint* bits = (global uint*)scratch;
   const float near_one = FLOAT(0x3f800800);
   EXPECT("strict: no contraction", as_uint(near_one * near_one - FLOAT(0x3f801000)), 0);
+  EXPECT("strict: adding a constant zero", as_uint(FLOAT(0x80000000) + 0.0f), 0);
   EXPECT("strict: division", as_uint(FLOAT(0x3f800000) / FLOAT(0x3fffffff)), 0x3f000001);
   EXPECT("strict: square root", as_uint(sqrt(FLOAT(0x407fffff))), 0x3fffffff);
   floats[zero] = FLOAT(0x80800000) * 0.5f;

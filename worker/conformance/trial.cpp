@@ -1,5 +1,6 @@
 #include "worker/conformance/trial.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <sstream>
@@ -62,18 +63,21 @@ void add_argument(wire::Dispatch& dispatch, wire::Argument::Kind kind, std::uint
 
 std::string_view conformance_suite() { return conformance_files().front().text; }
 
-Trial::Trial(const wire::Device& device) : device_(device), executor_(device), validator_(device, device.memory()) {
+Trial::Trial(wire::Device device)
+    : device_(std::move(device)), executor_(device_), validator_(device_, device_.memory()) {
   executor_.begin_session(trial_patience);
   wire::CompileRequest request;
-  *request.mutable_device() = device;
+  *request.mutable_device() = device_;
   *request.mutable_source() = bundle_source(conformance_suite(), "suite.cl", {});
   const AllowedProgram program{.compiled = run_compiler(request)};
   const auto opened = executor_.load(suite_program, program);
   if (opened.has_failure()) throw from_wire(opened.failure());
-  validator_.add_program(suite_program, std::make_shared<KernelTable>(program.compiled.kernels()));
+  kernels_ = std::make_shared<KernelTable>(program.compiled.kernels());
+  validator_.add_program(suite_program, kernels_);
 }
 
-wire::Request Trial::request_for(bool strict) {
+wire::Request Trial::request_for(std::string_view name) {
+  const auto kernel = std::find_if(kernels_->begin(), kernels_->end(), [&](auto& each) { return each.name() == name; });
   wire::Request request;
   wire::CommandList& list = *request.mutable_list();
   const auto create = [&](std::uint64_t size) {
@@ -96,8 +100,8 @@ wire::Request Trial::request_for(bool strict) {
 
   wire::Dispatch dispatch;
   dispatch.set_program(suite_program);
-  dispatch.set_kernel(strict ? 1 : 0);
-  dispatch.set_strict_floats(strict);
+  dispatch.set_kernel(static_cast<std::uint32_t>(kernel - kernels_->begin()));
+  dispatch.set_strict_floats(name == "strict");
   dispatch.set_out_of_bounds(wire::Dispatch::ZERO);
   dispatch.set_timeout_ms(std::chrono::milliseconds(trial_patience).count());
   dispatch.add_global(group_items);
@@ -107,9 +111,10 @@ wire::Request Trial::request_for(bool strict) {
   add_argument(dispatch, wire::Argument::RANGE, whole, 0, ints.size());
   add_argument(dispatch, wire::Argument::RANGE, whole, ints.size() / 3, ints.size() / 3);
   add_argument(dispatch, wire::Argument::RANGE, scratch, 0, scratch_bytes);
-  add_argument(dispatch, wire::Argument::LOCAL, 0, 0, group_items * sizeof(std::int32_t));
   dispatch.add_arguments()->set_value(counting_bytes<std::uint8_t>(padded_bytes, 0));
   dispatch.add_arguments()->set_value(counting_bytes<std::int32_t>(1, 0));
+  if (dispatch.arguments_size() < kernel->parameters_size())
+    add_argument(dispatch, wire::Argument::LOCAL, 0, 0, group_items * sizeof(std::int32_t));
   for (int run = 0; run < 2; ++run) *list.add_commands()->mutable_dispatch() = dispatch;
 
   auto& read = *list.add_commands()->mutable_read();
@@ -132,15 +137,19 @@ std::vector<std::uint64_t> Trial::run(const wire::Request& request, wire::Outcom
   return values;
 }
 
-std::optional<std::string> Trial::first_failure(bool strict) {
+std::optional<std::string> Trial::first_failure(std::string_view kernel) {
   wire::Outcome outcome;
-  const auto values = run(request_for(strict), outcome);
+  const auto values = run(request_for(kernel), outcome);
   for (const auto& [line, name, value] : expectations()) {
-    if (name.starts_with("strict") != strict || (name.starts_with("double") && !device_.fp64())) continue;
+    const auto colon = name.find(": ");
+    if ((colon == std::string::npos ? "common" : name.substr(0, colon)) != kernel ||
+        (name.starts_with("double") && !device_.fp64()))
+      continue;
     if (values.at(line) != value)
       return fmt::format("\"{}\" gave {:#x} instead of {:#x}", name, values.at(line), value);
   }
-  if (outcome.warnings().empty() != strict) return "accesses out of bounds were not reported as they happened";
+  if (outcome.warnings().empty() == (kernel == "common" || kernel == "groups"))
+    return "accesses out of bounds were not reported as they happened";
   return {};
 }
 

@@ -12,16 +12,17 @@ std::string_view conformance_suite();
 /// The suite on one device, by the way that every job takes: the compiler, the validator and an executor.
 class Trial {
  public:
-  explicit Trial(const wire::Device& device);
+  explicit Trial(wire::Device device);
 
-  /// The first expectation that the device does not meet, if there is one. Throws if it cannot run the kernel at all.
-  std::optional<std::string> first_failure(bool strict);
+  /// The first expectation of that kernel that the device does not meet. Throws if the kernel does not run to its end.
+  std::optional<std::string> first_failure(std::string_view kernel);
 
  private:
-  wire::Request request_for(bool strict);
+  wire::Request request_for(std::string_view kernel);
   std::vector<std::uint64_t> run(const wire::Request& request, wire::Outcome& outcome);
 
-  const wire::Device& device_;
+  wire::Device device_;
+  std::shared_ptr<const KernelTable> kernels_;
   Executor executor_;
   Validator validator_;
   std::uint64_t last_id_ = 1;

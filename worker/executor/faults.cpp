@@ -33,13 +33,14 @@ std::uint64_t dispatch_tag(std::uint32_t command, std::optional<std::uint32_t> r
   return std::uint64_t{command} << 32U | (recorded ? *recorded + 1 : 0);
 }
 
-std::uint32_t Faults::take_record() {
+std::uint32_t Faults::take_record(std::uint64_t size) {
   if (free_.empty() && records_.size() < area_.staging.faults.size()) {
-    records_.push_back({buffers_.take(sizeof(FaultRecord))});
+    records_.push_back({buffers_.take(size)});
     free_.push_back(static_cast<std::uint32_t>(records_.size() - 1));
   }
   timeline_.wait_until([&] { return !free_.empty(); });
   const std::uint32_t index = free_.back();
+  if (records_[index].buffer.size < size) records_[index] = {buffers_.take(size)};
   if (!records_[index].clean) buffers_.zero(records_[index].buffer, 0, sizeof(FaultRecord));
   records_[index].clean = false;
   free_.pop_back();
@@ -53,7 +54,7 @@ const DeviceBuffer& Faults::record_for(const Loan& wanted, wire::Outcome& outcom
   };
   if (const auto found = std::ranges::find_if(lent_, same); found != lent_.end()) return records_[found->record].buffer;
   if (lent_.size() == max_loans_per_list) collect(outcome);
-  const std::uint32_t record = take_record();
+  const std::uint32_t record = take_record(FaultRecord::spare_offset + wanted.program->compiled().spare_bytes());
   lent_.emplace_back(wanted).record = record;
   return records_[record].buffer;
 }
@@ -79,8 +80,11 @@ void Faults::judge(const Loan& loan, wire::Outcome& outcome) {
   const auto command = static_cast<std::uint32_t>(fault.dispatch >> 32U);
   const auto recorded = static_cast<std::uint32_t>(fault.dispatch);
   const auto& kernel = loan.program->compiled().kernels(static_cast<int>(loan.kernel)).name();
-  const auto text = describe(fault, loan.program->compiled(), kernel, loan.windows);
-  if (!loan.fails) {
+  const bool cut = (fault.claimed & FaultRecord::cut_loops) != 0;
+  const auto text =
+      cut ? fmt::format("{} gave wrong results, as {}; use another device or driver", kernel, cut_loops_message)
+          : describe(fault, loan.program->compiled(), kernel, loan.windows);
+  if (!loan.fails && !cut) {
     if (outcome.warnings_size() == max_warnings_per_list) return;
     auto& warning = *outcome.add_warnings();
     warning.set_command(command);
@@ -88,7 +92,8 @@ void Faults::judge(const Loan& loan, wire::Outcome& outcome) {
     warning.set_message(text);
   } else if (!outcome.has_failure() || outcome.failure().command() > command) {
     const auto place = recorded > 0 ? fmt::format("(replay): recorded command {}", recorded - 1) : "(dispatch)";
-    to_wire({ErrorKind::out_of_bounds, fmt::format("command {} {}: {}", command, place, text), command},
+    to_wire({cut ? ErrorKind::device : ErrorKind::out_of_bounds, fmt::format("command {} {}: {}", command, place, text),
+             command},
             *outcome.mutable_failure());
   }
 }

@@ -36,7 +36,7 @@ class Faults {
     DeviceBuffer buffer;
     bool clean = false;
   };
-  std::uint32_t take_record();
+  std::uint32_t take_record(std::uint64_t size);
   void judge(const Loan& loan, wire::Outcome& outcome);
 
   Buffers& buffers_;

@@ -40,7 +40,7 @@ void set_argument(cl::Kernel& kernel, int index, std::size_t size, const void* v
 /// The validator cannot refuse such a group, as a driver may run larger ones than it promises for a kernel.
 void blame_group_if_too_large(cl_int status, const cl::Kernel& kernel, const wire::Kernel& description,
                               const GridShape& grid) {
-  if (status != CL_INVALID_WORK_GROUP_SIZE && status != CL_OUT_OF_RESOURCES) return;
+  if (description.item_loops() || (status != CL_INVALID_WORK_GROUP_SIZE && status != CL_OUT_OF_RESOURCES)) return;
   const std::size_t promised = kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(cl::Device());
   if (volume(grid.group) <= promised) return;
   fail(ErrorKind::bad_group,
@@ -58,13 +58,14 @@ struct Launcher::Prepared {
   const GridShape& grid;
   const GridPiece& piece;
   std::uint64_t tag;
+  int launch_parameter;
 };
 
 Variant Launcher::choose_variant(const wire::Dispatch& dispatch, const wire::Kernel& description, const GridShape& grid,
                                  const GridPiece& piece) const {
   const auto is_window = [](const BoundArgument& argument) { return argument.resident.has_value(); };
   const auto has_offset = [&](const BoundArgument& argument) { return argument.offset != 0 || is_window(argument); };
-  const Proof proof = prove_bounds(description, grid, piece, bound_);
+  const Proof proof = description.always_checked() ? Proof::none : prove_bounds(description, grid, piece, bound_);
   return {.proof = proof,
           .strict = dispatch.strict_floats(),
           // Offsets cost a CPU nothing, and another build would cost it seconds.
@@ -72,15 +73,17 @@ Variant Launcher::choose_variant(const wire::Dispatch& dispatch, const wire::Ker
           .windows = proof != Proof::all && std::ranges::any_of(bound_, is_window)};
 }
 
-void Launcher::set_arguments(cl::Kernel& kernel, const wire::Kernel& description) {
+int Launcher::set_arguments(cl::Kernel& kernel, const wire::Kernel& description, cl_mem fault) {
   // Those of the dispatch before, which may have failed halfway.
   for (auto& buffer : std::exchange(borrowed_, {})) buffers_.give_back(std::move(buffer));
   hidden_.resize(header_words);
+  int next = 0;
   for (int i = 0; i < description.parameters_size(); ++i) {
     const auto space = description.parameters(i).space();
     const BoundArgument& argument = bound_[static_cast<std::size_t>(i)];
     if (space == wire::Parameter::VALUE) {
-      set_argument(kernel, i, argument.value.size(), argument.value.data());
+      if (!description.arguments_in_buffer())
+        set_argument(kernel, next++, argument.value.size(), argument.value.data());
       continue;
     }
     std::uint64_t offset = argument.offset;
@@ -94,13 +97,29 @@ void Launcher::set_arguments(cl::Kernel& kernel, const wire::Kernel& description
     }
     cl_mem memory = buffer != nullptr ? buffer->memory() : nullptr;
     if (space == wire::Parameter::LOCAL) {
-      set_argument(kernel, i, argument.length, nullptr);
+      set_argument(kernel, next++, argument.length, nullptr);
     } else {
-      set_argument(kernel, i, sizeof(cl_mem), &memory);
+      set_argument(kernel, next++, sizeof(cl_mem), &memory);
     }
     const auto resident = argument.resident.value_or(ByteRange{0, argument.length});
     hidden_.insert(hidden_.end(), {offset, argument.length, resident.begin, resident.end});
   }
+  set_argument(kernel, next++, sizeof(cl_mem), &fault);
+  return next;
+}
+
+cl::Buffer Launcher::buffer_of_arguments(const Prepared& prepared) const {
+  std::string bytes(reinterpret_cast<const char*>(hidden_.data()), hidden_.size() * sizeof(std::uint64_t));
+  for (int i = 0; i < prepared.description.parameters_size(); ++i) {
+    if (prepared.description.parameters(i).space() != wire::Parameter::VALUE) continue;
+    bytes.resize((bytes.size() + value_alignment - 1) / value_alignment * value_alignment);
+    bytes += bound_[static_cast<std::size_t>(i)].value;
+  }
+  cl_int status = CL_SUCCESS;
+  cl::Buffer buffer(prepared.kernel.getInfo<CL_KERNEL_CONTEXT>(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.size(),
+                    bytes.data(), &status);
+  check(status, "making a buffer for the kernel's arguments");
+  return buffer;
 }
 
 void Launcher::enqueue(const Prepared& prepared, const Size3& first_group, const Size3& groups) {
@@ -109,21 +128,28 @@ void Launcher::enqueue(const Prepared& prepared, const Size3& first_group, const
   LaunchHeader header{.global_size = grid.size,
                       .global_offset = grid.offset,
                       .group_count = group_counts(grid, {{}, grid.size}),
+                      .group_size = grid.group,
                       .dispatch = prepared.tag};
   std::array<std::size_t, 3> global{};
   std::array<std::size_t, 3> local{};
   for (std::size_t d = 0; d < 3; ++d) {
     const std::uint64_t skipped = piece.begin[d] + first_group[d] * grid.group[d];
     header.first_group[d] = skipped == 0 ? 0 : skipped / grid.group[d];
-    global[d] = groups[d] * grid.group[d];
-    local[d] = grid.group[d];
+    local[d] = prepared.description.item_loops() ? 1 : grid.group[d];
+    global[d] = groups[d] * local[d];
     header.first_id[d] = grid.offset[d] + skipped;
-    header.items[d] = std::min<std::uint64_t>(global[d], piece.end[d] - skipped);
-    if (header.items[d] != global[d]) header.ragged = 1;
+    header.items[d] = std::min(groups[d] * grid.group[d], piece.end[d] - skipped);
+    if (header.items[d] != groups[d] * grid.group[d]) header.ragged = 1;
   }
   std::memcpy(hidden_.data(), &header, sizeof header);
-  set_argument(prepared.kernel, prepared.description.parameters_size() + 1, hidden_.size() * sizeof(std::uint64_t),
-               hidden_.data());
+  // The driver keeps it until the launch is done.
+  const cl::Buffer arguments =
+      prepared.description.arguments_in_buffer() ? buffer_of_arguments(prepared) : cl::Buffer();
+  if (arguments() != nullptr) {
+    set_argument(prepared.kernel, prepared.launch_parameter, sizeof(cl_mem), &arguments());
+  } else {
+    set_argument(prepared.kernel, prepared.launch_parameter, hidden_.size() * sizeof(std::uint64_t), hidden_.data());
+  }
   const cl_uint dimensions = std::max(grid.dimensions, local[2] > 1 ? 3U : local[1] > 1 ? 2U : 1U);
   timeline_.issue("launching the kernel", [&](cl_command_queue queue, cl_event* event) {
     const cl_int status = clEnqueueNDRangeKernel(queue, prepared.kernel(), dimensions, nullptr, global.data(),
@@ -165,17 +191,17 @@ void Launcher::launch(const wire::Dispatch& dispatch, const DispatchPlace& place
   if (!program->has(variant)) timeline_.drain();
   cl::Kernel& kernel = program->kernel(dispatch.kernel(), variant);
   cl_mem fault = nullptr;
-  if (variant.proof != Proof::all && !description.unchecked()) {
+  if (description.always_checked() || (variant.proof != Proof::all && !description.unchecked())) {
     const bool fails = dispatch.out_of_bounds() == wire::Dispatch::FAIL;
     const Faults::Loan loan{
         .program = program, .kernel = dispatch.kernel(), .fails = fails, .windows = variant.windows};
     fault = faults_.record_for(loan, outcome).memory();
   }
-  set_argument(kernel, description.parameters_size(), sizeof(cl_mem), &fault);
-  set_arguments(kernel, description);
+  const int launch_parameter = set_arguments(kernel, description, fault);
   may_have_printed_ |= description.prints();
 
-  const Prepared prepared{kernel, description, grid, piece, dispatch_tag(place.command, place.recorded)};
+  const Prepared prepared{kernel,          description, grid, piece, dispatch_tag(place.command, place.recorded),
+                          launch_parameter};
   const Watched watched{place.list, place.command, dispatch.program(), dispatch.kernel(),
                         std::min(dispatch.timeout_ms(), area_.max_timeout_ms.load())};
   const Size3 counts = group_counts(grid, piece);

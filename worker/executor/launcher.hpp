@@ -35,7 +35,9 @@ class Launcher {
 
   Variant choose_variant(const wire::Dispatch& dispatch, const wire::Kernel& description, const GridShape& grid,
                          const GridPiece& piece) const;
-  void set_arguments(cl::Kernel& kernel, const wire::Kernel& description);
+  /// All but the last, which differs from launch to launch. Gives the index of that one.
+  int set_arguments(cl::Kernel& kernel, const wire::Kernel& description, cl_mem fault);
+  cl::Buffer buffer_of_arguments(const Prepared& prepared) const;
   void enqueue(const Prepared& prepared, const Size3& first_group, const Size3& groups);
   /// For more groups than one launch may have. The launches share the dispatch's deadline.
   void enqueue_in_parts(const Prepared& prepared, const Size3& counts, const Size3& limit, const Watched& watched);

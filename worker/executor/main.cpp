@@ -14,6 +14,7 @@
 #include "worker/executor/pinning.hpp"
 #include "worker/executor/printed.hpp"
 #include "worker/executor/runner.hpp"
+#include "worker/executor/stacks.hpp"
 #include "worker/sandbox/driver_cache.hpp"
 #include "worker/sandbox/sandbox.hpp"
 
@@ -54,6 +55,7 @@ void load_programs(Programs& programs, SharedArea& area) {
 
 void serve(const std::string& id, SharedArea& area) {
   capture_printed();
+  enlarge_stacks();
   const auto devices = discover_devices();
   const auto device = std::ranges::find(devices, id, [](const FoundDevice& found) { return found.description.id(); });
   if (device == devices.end())

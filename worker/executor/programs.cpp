@@ -17,8 +17,9 @@ BuiltProgram::BuiltProgram(cl::Context context, cl::Device device, const wire::L
       device_(std::move(device)),
       build_key_(load.build_key()),
       compiled_(load.program()) {
-  const bool provable = std::ranges::all_of(compiled_.kernels(),
-                                            [](const wire::Kernel& kernel) { return kernel.footprint().complete(); });
+  const bool provable = std::ranges::all_of(compiled_.kernels(), [](const wire::Kernel& kernel) {
+    return kernel.footprint().complete() && !kernel.always_checked();
+  });
   const Variant likely{.proof = provable ? Proof::all : Proof::none,
                        .no_offsets = (device_.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU) != 0};
   for (int i = 0; i < compiled_.kernels_size(); ++i) {
@@ -26,8 +27,10 @@ BuiltProgram::BuiltProgram(cl::Context context, cl::Device device, const wire::L
     brief_.push_back(std::make_shared<bool>(false));
     if (built() == nullptr) continue;
     auto& description = *compiled_.mutable_kernels(i);
-    description.set_max_group_items(built.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_));
     description.set_group_multiple(built.getWorkGroupInfo<CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE>(device_));
+    // In item loops the driver's groups are not the kernel's, and the compiler has set the limits.
+    if (description.item_loops()) continue;
+    description.set_max_group_items(built.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_));
     description.set_private_memory(built.getWorkGroupInfo<CL_KERNEL_PRIVATE_MEM_SIZE>(device_));
   }
 }
@@ -48,10 +51,10 @@ std::vector<cl::Kernel> BuiltProgram::build(Variant variant) const {
   }
   std::vector<cl::Kernel> kernels;
   for (const auto& description : compiled_.kernels()) {
-    kernels.emplace_back(program, entry_name(description.name()).c_str(), &status);
-    // The compiler leaves out a kernel that needs what the device lacks, and the validator refuses to run it.
-    if (status != CL_INVALID_KERNEL_NAME || !(description.needs_fp64() || description.needs_fp16()))
-      check(status, "making a kernel");
+    const std::string name = entry_name(std::ssize(kernels));
+    // The compiler has left out a kernel with an obstacle, and the validator refuses to run it.
+    kernels.push_back(description.obstacle().empty() ? cl::Kernel(program, name.c_str(), &status) : cl::Kernel());
+    check(status, "making a kernel");
   }
   return kernels;
 }

@@ -5,23 +5,19 @@
 
 namespace clpool {
 
-bool analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& function, const wire::Device& device,
-                    wire::Kernel& kernel) {
-  const bool herds = device.kind() == wire::Device::CPU && kernel.needs_whole_groups();
+void analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& function, wire::Kernel& kernel) {
   const bool const_holds = analysis::const_holds_in(function);
   analysis::Terms terms;
   analysis::Trace trace(terms);
   try {
-    analysis::Interpreter(context, terms, trace, herds).run_kernel(function);
+    analysis::Interpreter(context, terms, trace).run_kernel(function);
     trace.finish(kernel, const_holds);
-    return trace.may_part_groups();
   } catch (const analysis::GaveUp&) {
     for (wire::Parameter& parameter : *kernel.mutable_parameters()) {
       if (parameter.space() == wire::Parameter::VALUE) continue;
       parameter.set_may_read(true);
       parameter.set_may_write(parameter.space() != wire::Parameter::CONSTANT && !(parameter.is_const() && const_holds));
     }
-    return herds;
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "proto/device.pb.h"
 #include "proto/kernel.pb.h"
 
 namespace clang {
@@ -17,11 +16,7 @@ class Stmt;
 namespace clpool {
 
 /// Adds each parameter's access, and the footprint, to a kernel whose signature is filled in.
-///
-/// True if items may be run past their own guards. A CPU's driver takes a whole group along its first item's way to a
-/// barrier, so that after `if (id >= n) return; barrier(...);` an id may well be n.
-bool analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& function, const wire::Device& device,
-                    wire::Kernel& kernel);
+void analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& function, wire::Kernel& kernel);
 
 /// The signed +, - and * that put an index together. In a dispatch that is proved in bounds, none overflows.
 std::vector<const clang::BinaryOperator*> index_arithmetic(const clang::ArraySubscriptExpr& subscript);

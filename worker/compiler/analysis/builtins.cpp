@@ -19,12 +19,6 @@ QualType argument_pointee(const CallExpr& call, unsigned index) {
 
 }  // namespace
 
-void Interpreter::record_barrier() {
-  if (!herds_ || !recording_) return;
-  ++barriers_;
-  trace_.require_whole_groups(state_.scope);
-}
-
 Value Interpreter::call(const CallExpr& call) {
   const FunctionDecl* callee = call.getDirectCallee();
   if (callee == nullptr) throw GaveUp{};
@@ -48,7 +42,6 @@ Value Interpreter::call(const CallExpr& call) {
   }
 
   const std::string_view name = builtin_called(call);
-  if (is_barrier(name)) record_barrier();
   if (callee->isImplicit() && callee->hasAttr<OverloadableAttr>()) {
     if (auto value = integer_builtin(name, call, arguments)) return *value;
     if (vector_transfer(name, call, arguments) || memory_builtin(name, call, arguments)) return unknown(call.getType());

@@ -35,9 +35,8 @@ struct State {
 /// functions. Both sides of a branch run, and a loop's body runs for a symbolic iteration.
 class Interpreter {
  public:
-  /// `herds` says that the driver may take a whole group to a barrier that only some of its items were to reach.
-  Interpreter(clang::ASTContext& context, Terms& terms, Trace& trace, bool herds)
-      : context_(context), terms_(terms), trace_(trace), herds_(herds) {}
+  Interpreter(clang::ASTContext& context, Terms& terms, Trace& trace)
+      : context_(context), terms_(terms), trace_(trace) {}
 
   /// Throws GaveUp.
   void run_kernel(const clang::FunctionDecl& kernel);
@@ -148,7 +147,6 @@ class Interpreter {
   void execute_loop(const clang::Stmt& loop);
 
   // builtins.cpp
-  void record_barrier();
   Value call(const clang::CallExpr& call);
   std::optional<Value> integer_builtin(std::string_view name, const clang::CallExpr& call, std::span<const Value> in);
   bool vector_transfer(std::string_view name, const clang::CallExpr& call, std::span<const Value> in);
@@ -158,8 +156,6 @@ class Interpreter {
   clang::ASTContext& context_;
   Terms& terms_;
   Trace& trace_;
-  bool herds_;
-  std::size_t barriers_ = 0;  ///< Recorded so far.
   Budget budget_;
   std::map<const clang::FunctionDecl*, FunctionSurvey> surveys_;
   std::set<const clang::Expr*> must_not_overflow_;

@@ -64,7 +64,6 @@ class Interpreter::Loop {
     const auto variables = loop_variables(before, head, probe);
     const Induction induction = find_induction(terms_, variables, probe.condition, moment);
     const bool leaves = !probe.breaks.empty() || !probe.returns.empty();
-    if (in_.herds_ && !leaves && test_last_ == nullptr) find_uniform(variables, probe.condition);
     if (recording) record_iterations(before.scope, head, induction, leaves);
     leave(std::move(head), induction, probe);
   }
@@ -81,15 +80,10 @@ class Interpreter::Loop {
   void record_iterations(Scope outer, const State& head, const Induction& induction, bool leaves) {
     State counted = with_numbers(head, induction.counted);
     counted.scope = in_.trace_.guarded(outer, induction.running);
-    // Nothing follows from this guard, so it does not matter whether a group agrees on it.
     const Term still_running = terms_.unknown_condition();
-    terms_.set_uniform(terms_[still_running].a, true);
     counted.scope =
         in_.trace_.guarded(counted.scope, terms_.either(leaves ? terms_.constant(0) : induction.exact, still_running));
-    const std::size_t barriers = in_.barriers_;
-    const Scope end = iterate(counted).next.scope;
-    // Those that go round again are on their way to the next barrier.
-    if (in_.barriers_ != barriers) in_.trace_.require_whole_groups(end);
+    iterate(counted);
 
     // The first test's accesses are recorded here, as it runs once more than the body.
     if (test_first_ == nullptr) return;
@@ -151,21 +145,6 @@ class Interpreter::Loop {
     in_.merge_all(std::move(only.breaks));
     if (only.returns.empty() && in_.state_.scope != Scope::unreachable) in_.state_.scope = before.scope;
     std::ranges::move(only.returns, std::back_inserter(in_.frame_.returns));
-  }
-
-  /// Takes every variable to be the same across a group, and then drops those that depend on something that is not.
-  void find_uniform(const std::vector<LoopVariable>& variables, Term condition) {
-    for (const LoopVariable& variable : variables) terms_.set_uniform(variable.head, true);
-    for (bool dropped = true; std::exchange(dropped, false);) {
-      in_.budget_.spend(variables.size());
-      const bool in_step = terms_.is_uniform(condition);
-      for (const LoopVariable& variable : variables) {
-        if (!terms_.is_uniform(variable.head)) continue;
-        if (in_step && terms_.is_uniform(variable.first) && terms_.is_uniform(variable.next)) continue;
-        terms_.set_uniform(variable.head, false);
-        dropped = true;
-      }
-    }
   }
 
   void forget_changes(State& state) {

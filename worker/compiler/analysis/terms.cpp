@@ -63,22 +63,6 @@ bool Terms::predates(Term term, Term moment) const {
   return entries_[static_cast<std::size_t>(term)].newest_unknown < moment;
 }
 
-bool Terms::is_uniform(Term term) const {
-  constexpr std::size_t most_terms = 256;
-  std::set seen{Term::none};
-  for (std::vector pending{term}; !pending.empty();) {
-    const Entry& top = entries_[static_cast<std::size_t>(pending.back())];
-    pending.pop_back();
-    const Op op = top.node.op;
-    if (op == Footprint::GLOBAL_ID || op == Footprint::LOCAL_ID || (op == Footprint::UNKNOWN && !top.uniform) ||
-        seen.size() > most_terms)
-      return false;
-    for (const Term operand : {top.node.a, top.node.b, top.node.c})
-      if (seen.insert(operand).second) pending.push_back(operand);
-  }
-  return true;
-}
-
 bool Terms::is_condition(Term term) const {
   const Node node = (*this)[term];
   return node.op >= Footprint::LESS || (node.op == Footprint::CONSTANT && (node.value == 0 || node.value == 1));

@@ -45,9 +45,6 @@ class Terms {
   Term next() const { return static_cast<Term>(entries_.size()); }
   /// Whether `term` is free of the unknowns and counters made since `moment`.
   bool predates(Term term, Term moment) const;
-  /// Whether `term` is sure to be the same for a whole group. An unknown is so only once it is set to be.
-  bool is_uniform(Term term) const;
-  void set_uniform(Term unknown, bool uniform) { entry(unknown).uniform = uniform; }
 
   Term constant(std::int64_t value);
   Term unknown(IntegerType type);
@@ -84,7 +81,6 @@ class Terms {
     Node node;
     Term newest_unknown{};
     std::optional<std::uint32_t> emitted;
-    bool uniform = false;
   };
 
   Term intern(const Node& node);

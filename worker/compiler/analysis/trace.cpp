@@ -48,15 +48,6 @@ void Trace::record(Scope scope, const Objects& objects, wire::Parameter::Space s
   }
 }
 
-void Trace::require_whole_groups(Scope scope) {
-  for (; scope > Scope::kernel && !std::exchange(guard(scope).before_barrier, true); scope = guard(scope).outer) {
-    const Term condition = guard(scope).condition;
-    if (terms_.is_uniform(condition)) continue;
-    may_part_groups_ = true;
-    touch(guard(scope).outer, {Object::Kind::array, 1}, {Footprint::CHECK, terms_.negation(condition), 1, 1});
-  }
-}
-
 void Trace::touch(Scope scope, const Object& object, Access access) {
   if (object.kind == Object::Kind::array) {
     access.action = Footprint::CHECK;

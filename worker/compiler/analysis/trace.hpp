@@ -53,10 +53,6 @@ class Trace {
   /// `space` is that of the pointer.
   void record(Scope scope, const Objects& objects, wire::Parameter::Space space, Access access);
   void escape(const Objects& objects) { escaped_.insert(objects.begin(), objects.end()); }
-  /// The items of `scope` come to a barrier. No proof holds unless those are whole groups.
-  void require_whole_groups(Scope scope);
-  /// Whether that depends on the dispatch.
-  bool may_part_groups() const { return may_part_groups_; }
 
   /// Sets the parameters' access and accumulation, and the footprint. `const_holds` says that no cast can remove a
   /// const.
@@ -71,7 +67,6 @@ class Trace {
     std::set<Touch> touches;
     std::vector<Scope> inner;
     bool needed = false;  ///< It, or a scope within it, has an access.
-    bool before_barrier = false;
   };
   struct EscapedAccess {
     Scope scope;
@@ -92,7 +87,6 @@ class Trace {
   std::map<std::pair<Scope, Term>, Scope> index_;
   Objects escaped_;
   std::vector<EscapedAccess> escaped_accesses_;
-  bool may_part_groups_ = false;
 };
 
 }  // namespace clpool::analysis

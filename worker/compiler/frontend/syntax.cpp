@@ -39,13 +39,16 @@ std::vector<const FunctionDecl*> reachable_from(const FunctionDecl& function) {
   llvm::SetVector<const FunctionDecl*> found;
   found.insert(&function);
   for (std::size_t next = 0; next < found.size(); ++next) {
-    for (const Stmt* node : nodes_of(found[next]->getBody())) {
-      const auto* call = dyn_cast<CallExpr>(node);
-      const FunctionDecl* callee = call ? call->getDirectCallee() : nullptr;
-      if (callee && callee->hasBody(callee)) found.insert(callee);
-    }
+    for (const Stmt* node : nodes_of(found[next]->getBody()))
+      if (const FunctionDecl* callee = function_called(*node)) found.insert(callee);
   }
   return found.takeVector();
+}
+
+const FunctionDecl* function_called(const Stmt& node) {
+  const auto* call = dyn_cast<CallExpr>(&node);
+  const FunctionDecl* callee = call ? call->getDirectCallee() : nullptr;
+  return callee && callee->hasBody(callee) ? callee : nullptr;
 }
 
 std::string_view builtin_called(const Stmt& node) {
@@ -54,7 +57,9 @@ std::string_view builtin_called(const Stmt& node) {
   return callee && !callee->hasBody() ? callee->getName() : "";
 }
 
-bool is_barrier(std::string_view builtin) { return builtin.ends_with("barrier") || builtin == "wait_group_events"; }
+bool is_barrier(std::string_view builtin) {
+  return builtin == "barrier" || builtin == "work_group_barrier" || builtin == "wait_group_events";
+}
 
 bool is_vector_transfer(std::string_view builtin) {
   return builtin.starts_with("vload") || builtin.starts_with("vstore");
@@ -70,6 +75,10 @@ bool has_second_result(std::string_view builtin) {
 
 bool is_group_copy(std::string_view builtin) {
   return builtin == "async_work_group_copy" || builtin == "async_work_group_strided_copy";
+}
+
+bool can_jump(const FunctionDecl& function) {
+  return llvm::any_of(nodes_of(function.getBody()), [](const Stmt* node) { return isa<GotoStmt, SwitchStmt>(node); });
 }
 
 std::vector<const VarDecl*> variables_of(const FunctionDecl& function) {

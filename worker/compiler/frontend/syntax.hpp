@@ -20,6 +20,8 @@ std::vector<const clang::Stmt*> nodes_of(const clang::Stmt* root);
 /// `function`, and then every function with a body that it can come to call.
 std::vector<const clang::FunctionDecl*> reachable_from(const clang::FunctionDecl& function);
 
+/// The definition of the function that `node` calls, if the source has one.
+const clang::FunctionDecl* function_called(const clang::Stmt& node);
 /// The name of the function that `node` calls, if that has no body in the source, and otherwise nothing.
 std::string_view builtin_called(const clang::Stmt& node);
 /// Whether a whole group waits at this function.
@@ -29,6 +31,9 @@ bool is_vector_transfer(std::string_view builtin);
 bool is_aligned_vector_transfer(std::string_view builtin);
 bool has_second_result(std::string_view builtin);
 bool is_group_copy(std::string_view builtin);
+
+/// Whether it has a `goto` or a `switch`, which can jump past a declaration.
+bool can_jump(const clang::FunctionDecl& function);
 
 /// The variables that the body declares.
 std::vector<const clang::VarDecl*> variables_of(const clang::FunctionDecl& function);

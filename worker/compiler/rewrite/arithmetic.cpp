@@ -69,7 +69,7 @@ std::string FunctionWriter::chain(const BinaryOperator& expression) {
     return fmt::format("({}){}", wrapping_name(expression.getType(), &expression), value(part));
   };
   const BinaryOperator* earlier = earlier_link(expression);
-  std::string text = earlier ? chain(*earlier) : operand(expression.getLHS());
+  std::string text = earlier && !hoisted_.contains(earlier) ? chain(*earlier) : operand(expression.getLHS());
   text += fmt::format(" {} {}", expression.getOpcodeStr().str(), operand(expression.getRHS()));
   return text;
 }

@@ -2,6 +2,7 @@
 
 #include <clang/AST/Attr.h>
 #include <clang/Basic/Builtins.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/rewrite/function_writer.hpp"
@@ -52,6 +53,9 @@ const char* replacement(StringRef name, QualType type) {
 std::string FunctionWriter::call(const CallExpr& expression) {
   const FunctionDecl* callee = expression.getDirectCallee();
   if (!callee) refuse(expression, "only a named function can be called");
+  if (waits(&expression) &&
+      (is_barrier(builtin_called(expression)) || (callee->hasBody(callee) && unit_.is_resumable(*callee))))
+    refuse(expression, "a barrier cannot stand here; give it a statement of its own");
   if (callee->hasBody(callee)) return user_call(expression, *callee);
   const StringRef name = callee->getName();
   if (name == "printf") return print(expression);
@@ -68,21 +72,24 @@ std::string FunctionWriter::call(const CallExpr& expression) {
   return foreign_call(expression, name);
 }
 
-std::string FunctionWriter::user_call(const CallExpr& expression, const FunctionDecl& callee) {
+const WrittenFunction& FunctionWriter::written_callee(const CallExpr& expression, const FunctionDecl& callee) {
   const WrittenFunction& written = unit_.function(callee);
-  if (!written.complete && unit_.checked)
+  if (!written.complete && (unit_.checked || unit_.is_resumable(callee)))
     refuse(expression, fmt::format("\"{}\" is called recursively, so its stack has no bound", callee.getName().str()));
   if (expression.getNumArgs() != callee.getNumParams())
     refuse(expression, "this call has the wrong number of arguments");
-  written_.skippable_barriers += written.skippable_barriers > 0 ? 1 : 0;
-  written_.barriers += written.barriers > 0 ? 1 : 0;
+  written_.stack_bytes = llvm::SaturatingAdd(written_.stack_bytes, written.stack_bytes);
+  return written;
+}
+
+std::string FunctionWriter::user_call(const CallExpr& expression, const FunctionDecl& callee) {
+  const WrittenFunction& written = written_callee(expression, callee);
   std::string text = written.name + "(" + (written.uses_item ? item() : "item");
   for (const Expr* argument : expression.arguments()) text += ", " + value(argument);
   return text + ")";
 }
 
 std::optional<std::string> FunctionWriter::standard_call(const CallExpr& expression, StringRef name) {
-  if (is_barrier(name)) ++written_.barriers;
   if (is_grid_query(name))
     return fmt::format("clp_{}({}{})", name.str(), item(),
                        expression.getNumArgs() == 1 ? ", " + value(expression.getArg(0)) : "");
@@ -141,11 +148,12 @@ std::string FunctionWriter::vector_transfer(const CallExpr& expression, StringRe
   // Drivers may move all four lanes of an aligned 3-vector, and its unaligned twin does the same job without.
   std::string function = name.str();
   if (aligned) function.erase(function.find("a_half"), 1);
-  const std::string target = fmt::format("0, (__{} {}*){}", space_name(space),
-                                         element->isHalfType() ? "half" : types_.value(element), raw(at));
+  std::string check = inside(at, space, width, aligned ? stride : types_.size(element), site(expression, write));
+  const std::string lane =
+      fmt::format("__{} {}", space_name(space), element->isHalfType() ? "half" : types_.value(element));
+  const std::string target = "0, " + steer(raw(at), lane, space, width, check, steps);
   const std::string transfer = write ? fmt::format("{}({}, {})", function, canonical(arguments[0]), target)
                                      : canonical(fmt::format("{}({})", function, target));
-  const std::string check = inside(at, space, width, aligned ? stride : types_.size(element), site(expression, write));
   return steps.then(guarded(check, transfer, expression.getType()));
 }
 
@@ -177,29 +185,31 @@ std::string FunctionWriter::group_copy(const CallExpr& expression) {
   const LangAS to = pointee_space(expression.getArg(0)->getType());
   const LangAS from = pointee_space(expression.getArg(1)->getType());
   const std::uint64_t size = types_.size(element);
-  const auto side = [&](const std::string& name, LangAS space) {
+  const auto side = [&](const std::string& name, LangAS space, Steps& steps) {
     const std::string index = space == LangAS::opencl_local ? "i" : "(stride > reach && i > 0 ? LONG_MAX : i * stride)";
-    return std::pair(
-        fmt::format("{} {} = {};", types_.pointer(space), name, moved(name + "0", space, index, true, size)),
-        Place{element, space, fmt::format("(*(__{} {}*){})", space_name(space), types_.stored(element), raw(name)),
-              inside(name, space, size, size, name + "_site")});
+    const std::string at = keep(types_.pointer(space), moved(name + "0", space, index, true, size), steps);
+    std::string check = inside(at, space, size, size, name + "_site");
+    const std::string stored = fmt::format("__{} {}", space_name(space), types_.stored(element));
+    const std::string address = steer(raw(at), stored, space, size, check, steps);
+    return Place{element, space, "(*" + address + ")", check};
   };
-  const auto [find_source, source] = side("from", from);
-  const auto [find_target, target] = side("to", to);
   const std::string name = fmt::format("{}copy_{}_to_{}", types_.prefix(), types_.value(element), space_name(to));
-  unit_.helper(name, fmt::format(R"(
+  {
+    const llvm::SaveAndRestore helpers_own(declarations_, std::string());
+    Steps steps;
+    const Place source = side("from", from, steps);
+    const std::string copied = keep(types_.value(element), load(source), steps);
+    const Place target = side("to", to, steps);
+    const std::string copy = steps.then(store(target, copied));
+    unit_.helper(name, fmt::format(R"(
 CLP_INLINE void {}(clp_item* item, {} to0, {} from0, ulong count, ulong stride, uint to_site, uint from_site) {{
   const ulong reach = 1UL << 40;
-  count = min(count, CLP_LONGEST_COPY);
-  for (ulong i = clp_first_share(item); i < count; i += clp_next_share()) {{
-    {} {}
-    {} element = {};
-    {};
-  }}
+  {}count = min(count, CLP_LONGEST_COPY);
+  for (ulong i = clp_first_share(item); i < count; i += clp_next_share(item)) {};
 }}
 )",
-                                 name, types_.pointer(to), types_.pointer(from), find_source, find_target,
-                                 types_.value(element), load(source), store(target, "element")));
+                                   name, types_.pointer(to), types_.pointer(from), declarations_, copy));
+  }
   Steps steps;
   const auto arguments = keep_arguments(expression, 0, expression.getNumArgs(), steps);
   steps.text +=
@@ -210,6 +220,8 @@ CLP_INLINE void {}(clp_item* item, {} to0, {} from0, ulong count, ulong stride, 
 
 std::string FunctionWriter::foreign_call(const CallExpr& expression, StringRef name) {
   if (unit_.checked) refuse(expression, fmt::format("the function \"{}\" cannot be checked", name.str()));
+  if (unit_.item_loops && name.contains("group"))
+    refuse(expression, fmt::format("\"{}\" needs the driver's own groups, which this device does not use", name.str()));
   std::vector<std::string> arguments;
   for (const Expr* argument : expression.arguments()) {
     const QualType type = argument->getType();

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
+#include "common/base/text.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/signature.hpp"
 #include "worker/launch_abi.hpp"
@@ -12,83 +15,211 @@ using namespace clang;
 
 namespace {
 
+/// Past this, one loop over the items serves all barriers, as a loop for each can grow with the square of their number.
+constexpr std::uint64_t most_item_loops = 64;
+
+std::uint64_t required_items(const wire::Kernel& kernel) {
+  std::uint64_t items = kernel.required_group().empty() ? 0 : 1;
+  for (const std::uint64_t size : kernel.required_group()) items = llvm::SaturatingMultiply(items, size);
+  return items;
+}
+
+/// What the rewritten kernel's parameters count towards CL_DEVICE_MAX_PARAMETER_SIZE, padding included.
+std::uint64_t parameter_bytes(const wire::Kernel& kernel, bool in_buffer) {
+  constexpr std::uint64_t pointer = 8;
+  std::uint64_t bytes = 0;
+  std::uint64_t launch = sizeof(LaunchHeader);
+  for (const wire::Parameter& parameter : kernel.parameters()) {
+    if (parameter.space() != wire::Parameter::VALUE) {
+      bytes = llvm::alignTo(bytes, pointer) + pointer;
+      launch += sizeof(PointerWindow);
+    } else if (!in_buffer) {
+      bytes = llvm::alignTo(bytes, parameter.type().alignment()) + parameter.type().size();
+    }
+  }
+  return llvm::alignTo(bytes, pointer) + pointer + (in_buffer ? pointer : launch);
+}
+
 class EntryWriter {
  public:
-  EntryWriter(Unit& unit, const FunctionDecl& function) : unit_(unit), types_(unit.types), function_(function) {}
-
-  std::string write(const wire::Kernel& kernel, bool hides_sizes) {
-    const std::string body = unit_.function(function_).name;
-    for (const ParmVarDecl* parameter : function_.parameters()) {
-      const std::string name = fmt::format("p{}", parameter->getFunctionScopeIndex());
-      if (parameter->getType()->isPointerType())
-        add_pointer(*parameter, name);
-      else
-        add_value(parameter->getType(), name);
-    }
-    std::set<Object> objects;
+  EntryWriter(Unit& unit, const FunctionDecl& function, wire::Kernel& kernel)
+      : unit_(unit),
+        types_(unit.types),
+        device_(unit.device),
+        function_(function),
+        body_(unit.function(function)),
+        kernel_(kernel) {
     for (const FunctionDecl* reached : reachable_from(function_)) {
       const WrittenFunction& written = unit_.function(*reached);
-      objects.insert(written.objects.begin(), written.objects.end());
-      for (const VarDecl* variable : variables_of(*reached)) add_if_local(*variable);
+      objects_.insert(written.objects.begin(), written.objects.end());
+      saved_.insert(saved_.end(), written.saved.begin(), written.saved.end());
+      for (const auto& [space, bytes] : written.spare_bytes) spare_bytes_[space] = std::max(spare_bytes_[space], bytes);
     }
-    for (const Object& object : objects) describe(object, std::to_string(object.size));
+  }
+
+  std::string write(int index) {
+    if (const std::string obstacle = choose_form(); !obstacle.empty()) {
+      kernel_.set_obstacle(fmt::format("kernel \"{}\" cannot run on {}: {}", printable(kernel_.name()),
+                                       printable(device_.name()), obstacle));
+      return "";
+    }
+    const std::string name = entry_name(index);
+    const auto pointers = llvm::count_if(function_.parameters(),
+                                         [](const ParmVarDecl* each) { return each->getType()->isPointerType(); });
+    launch_bytes_ = sizeof(LaunchHeader) + pointers * sizeof(PointerWindow);
+    for (const ParmVarDecl* parameter : function_.parameters()) {
+      const std::string given = fmt::format("p{}", parameter->getFunctionScopeIndex());
+      const QualType type = parameter->getType();
+      const std::string argument = type->isPointerType() ? add_pointer(*parameter, given) : add_value(type, given);
+      setup_ += fmt::format("  {} {}_argument = {};\n", types_.value(type), given, argument);
+      arguments_ += fmt::format(", {}_argument", given);
+    }
+    for (const FunctionDecl* reached : reachable_from(function_))
+      for (const VarDecl* variable : variables_of(*reached)) add_if_local(*variable);
+    for (const Object& object : objects_) describe(object, std::to_string(object.size));
     for (const auto& [count, stores] : wide_stores_)
       clearing_ += fmt::format("  CLP_SHARED_FOR(i, {}) {{{} }}\n", count, stores);
-    if (!clearing_.empty()) clearing_ += "  barrier(CLK_LOCAL_MEM_FENCE);\n";
+    if (!clearing_.empty() && !kernel_.item_loops()) clearing_ += "  barrier(CLK_LOCAL_MEM_FENCE);\n";
+    for (const auto& [space, bytes] : spare_bytes_) add_spare(name, space, bytes);
+    const std::string run = kernel_.item_loops() ? item_loops() : one_item();
 
-    // Keeps the report's branches out of the kernel's own regions; see funnels.cpp.
-    const bool meets = unit_.function(function_).barriers > 0;
-    const char* meeting = meets ? "  if (CLP_CPU && !CLP_PROVED) barrier(CLK_LOCAL_MEM_FENCE);\n" : "";
-
-    // A kernel that needs whole groups gets them, and a barrier is cheaper where no item can have returned before it.
+    const std::string group =
+        kernel_.item_loops() ? "1, 1, 1" : fmt::to_string(fmt::join(kernel_.required_group(), ", "));
     return fmt::format(
         R"(
-typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
-{group}__kernel void {entry}({parameters}__global clp_fault_record* restrict record, clp_launch_{name} launch) {{
-{locals}  clp_item state;
+{tables}typedef struct {{ clp_header grid;{windows} }} {name}_launch;
+{group}__kernel void {name}({parameters}__global clp_fault_record* restrict record, {launch}) {{
+{memory}  clp_item state;
   clp_item* item = &state;
-  state.grid = launch.grid;
-  state.zero = {zero};
-  state.spare = (__global char*)record;
+  state.grid = {launched}grid;
+  state.spare_global = (__global char*)record;
   state.fault = state.fault_at_low = state.fault_at_high = 0;
-{piece}{clearing}  {body}(item{arguments});
-{meeting}  if (CLP_PROVED || state.fault == 0) return;
+  state.looped = {looped};
+  state.id[0] = state.id[1] = state.id[2] = 0;
+{setup}{clearing}{run}{cut}  if (CLP_PROVED || state.fault == 0) return;
   ulong size = 0, element = 1;
 {descriptions}  clp_report(item, record, size, element);
 }}
 )",
-        fmt::arg("name", kernel.name()), fmt::arg("entry", entry_name(kernel.name())),
-        fmt::arg("zero", hides_sizes ? "CLP_PROVED ? 0 : launch.grid.ragged & ~1UL" : "0"),
+        fmt::arg("name", name), fmt::arg("tables", tables_),
         fmt::arg("windows", windows_ > 0 ? fmt::format(" clp_window windows[{}];", windows_) : ""),
-        fmt::arg("group", kernel.required_group().empty() ? ""
-                                                          : fmt::format("__attribute__((reqd_work_group_size({}))) ",
-                                                                        fmt::join(kernel.required_group(), ", "))),
-        fmt::arg("parameters", parameters_), fmt::arg("locals", locals_),
-        fmt::arg("piece", kernel.needs_whole_groups() ? "" : "  if (!clp_in_piece(item)) return;\n"),
-        fmt::arg("clearing", clearing_), fmt::arg("body", body), fmt::arg("meeting", meeting),
-        fmt::arg("arguments", arguments_), fmt::arg("descriptions", descriptions_));
+        fmt::arg("group", group.empty() ? "" : fmt::format("__attribute__((reqd_work_group_size({}))) ", group)),
+        fmt::arg("launch", kernel_.arguments_in_buffer()
+                               ? fmt::format("__global const {}_launch* restrict launch", name)
+                               : name + "_launch launch"),
+        fmt::arg("launched", launched()), fmt::arg("looped", kernel_.item_loops()),
+        fmt::arg("cut", device_.cuts_loops()
+                            ? "  if (record) clp_report_cut_loops(item, record, 2 + (state.grid.ragged >> 1));\n"
+                            : ""),
+        fmt::arg("parameters", parameters_), fmt::arg("memory", memory_), fmt::arg("setup", setup_),
+        fmt::arg("clearing", clearing_), fmt::arg("run", run), fmt::arg("descriptions", descriptions_));
   }
 
  private:
-  void add_value(QualType type, const std::string& name) {
-    parameters_ += fmt::format("{} {}, ", types_.stored(type), name);
-    arguments_ += ", " + types_.canonical(type, TypeTable::from_stored(type, name));
+  /// Gives the obstacle, if there is one.
+  std::string choose_form() {
+    if (kernel_.needs_whole_groups() && device_.group_form() == wire::Device::NO_FORM)
+      return "its items work together, and the device's driver miscompiles that; use another device or driver";
+    kernel_.set_always_checked((kernel_.needs_whole_groups() && !unit_.trusts_guards) ||
+                               (device_.cuts_loops() && (kernel_.may_loop() || kernel_.needs_whole_groups())));
+
+    const std::uint64_t limit = device_.max_parameter_size();
+    kernel_.set_arguments_in_buffer(limit > 0 && parameter_bytes(kernel_, false) > limit);
+    if (kernel_.arguments_in_buffer() && parameter_bytes(kernel_, true) > limit)
+      return fmt::format("the device takes at most {} pointer parameters; join some of the buffers", limit / 8 - 2);
+
+    // A CPU's driver would give each item of a group its own copy of the arrays, on one thread's stack.
+    constexpr std::uint64_t frames = most_stack_bytes / 2;
+    kernel_.set_item_loops(unit_.item_loops &&
+                           (kernel_.needs_whole_groups() || body_.stack_bytes > frames / device_.max_group_items()));
+    if (!kernel_.item_loops()) return "";
+    std::uint64_t item_bytes = sizeof(std::uint32_t);
+    for (const SavedVariable& saved : saved_) item_bytes += saved.stride;
+    const std::uint64_t room = (most_stack_bytes - std::min(body_.stack_bytes, most_stack_bytes)) / item_bytes;
+    const std::uint64_t required = required_items(kernel_);
+    kernel_.set_private_memory(llvm::SaturatingAdd(body_.stack_bytes, item_bytes));
+    kernel_.set_max_group_items(std::min(device_.max_group_items(), required > 0 ? required : std::bit_floor(room)));
+    if (room >= std::max<std::uint64_t>(required, 1)) return "";
+    return fmt::format("a group's private variables take more than {} MiB; keep large arrays in a buffer",
+                       most_stack_bytes >> 20);
   }
 
-  void add_pointer(const ParmVarDecl& parameter, const std::string& name) {
+  // A kernel that needs whole groups gets them, and a barrier is cheaper where no item can have returned before it.
+  std::string one_item() const {
+    return fmt::format("{}  {}(item{});\n", kernel_.needs_whole_groups() ? "" : "  if (!clp_in_piece(item)) return;\n",
+                       body_.name, arguments_);
+  }
+
+  std::string item_loops() {
+    for (int d = 0; d < kernel_.required_group_size(); ++d)
+      setup_ += fmt::format("  state.grid.group_size[{}] = {};\n", d, kernel_.required_group(d));
+    std::string text = "  clp_turn turn;\n  turn.from = 0;\n  clp_whole_turn(item, &turn);\n";
+    if (!unit_.is_resumable(function_))
+      return text + fmt::format("  CLP_TAKE_TURN(if (clp_in_piece(item)) {}(item{}))\n", body_.name, arguments_);
+
+    // A cache line between the arrays keeps them out of one another's cache sets.
+    const std::uint64_t items = kernel_.max_group_items();
+    for (const auto& [slot, stride, alignment] : saved_) {
+      memory_ +=
+          fmt::format("  char saved{}[{}] __attribute__((aligned({})));\n", slot, items * stride + 64, alignment);
+      setup_ += fmt::format("  state.saved[{0}] = saved{0};\n", slot);
+    }
+    memory_ += fmt::format("  uint stops[{}];\n", items);
+    const auto turn = [&](const std::string& from) {
+      return fmt::format("CLP_TAKE_TURN(stops[state.index] = {}(item, {}{}))", body_.name, from, arguments_);
+    };
+    std::string turns = turn("turn.from");
+    if (body_.barriers <= most_item_loops) {
+      // With a constant for where it starts, each loop has only the code as far as the next barriers.
+      turns = "switch (turn.from) {\n";
+      for (std::uint64_t from = 0; from <= body_.barriers; ++from)
+        turns += fmt::format("    case {}: {} break;\n", from, turn(std::to_string(from)));
+      turns += "  }";
+    }
+    return text + fmt::format("  do {} while (clp_next_turn(item, &turn, stops));\n", turns);
+  }
+
+  const char* launched() const { return kernel_.arguments_in_buffer() ? "launch->" : "launch."; }
+
+  void add_spare(const std::string& entry, LangAS space, std::uint64_t bytes) {
+    std::string name = fmt::format("{}_spare_{}", entry, space_name(space));
+    const std::string array =
+        fmt::format("__{} char {}[{}] __attribute__((aligned({})))", space_name(space), name, bytes,
+                    std::min<std::uint64_t>(std::bit_ceil(bytes), FaultRecord::spare_offset));
+    if (space == LangAS::opencl_global) {
+      unit_.require_spare_bytes(bytes);
+      name = fmt::format("(__global char*)record + {}", FaultRecord::spare_offset);
+    } else if (space == LangAS::opencl_constant) {
+      tables_ += array + " = {0};\n";
+    } else {
+      memory_ += "  " + array + ";\n";
+    }
+    setup_ += fmt::format("  state.spare_{} = {};\n", space_name(space), name);
+  }
+
+  std::string add_value(QualType type, std::string name) {
+    if (kernel_.arguments_in_buffer()) {
+      launch_bytes_ = llvm::alignTo(launch_bytes_, value_alignment);
+      name =
+          fmt::format("(*(__global const {}*)((__global const char*)launch + {}))", types_.stored(type), launch_bytes_);
+      launch_bytes_ += types_.size(type);
+    } else {
+      parameters_ += fmt::format("{} {}, ", types_.stored(type), name);
+    }
+    return types_.canonical(type, TypeTable::from_stored(type, name));
+  }
+
+  std::string add_pointer(const ParmVarDecl& parameter, const std::string& name) {
     const QualType element = element_type(unit_.context, parameter.getType());
     const LangAS space = address_space(unit_.context, element);
-    const std::string window = fmt::format("launch.windows[{}]", windows_++);
+    const std::string window = fmt::format("{}windows[{}]", launched(), windows_++);
     const std::string start = fmt::format("(__{} char*){}", space_name(space), name);
     const bool local = space == LangAS::opencl_local;
     parameters_ += fmt::format("__{} {}*{} {}, ", space_name(space), local ? aligned_word(element) : "char",
                                parameter.getType().isRestrictQualified() ? " restrict" : "", name);
     if (local) clearing_ += fmt::format("  clp_clear(item, {}, {}.length);\n", start, window);
-    const std::string base = local ? start : fmt::format("{} + CLP_OFFSET({})", start, window);
-    if (!unit_.checked) {
-      arguments_ += ", " + base;
-      return;
-    }
+    std::string base = local ? start : fmt::format("{} + CLP_OFFSET({})", start, window);
+    if (!unit_.checked) return base;
     const Object object =
         unit_.object(parameter.getLocation(), parameter.getName().str(), 0, types_.size(element, space));
     describe(object, window + ".length");
@@ -96,8 +227,8 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
     const std::uint64_t alignment =
         element->isIncompleteType() ? 1 : unit_.context.getTypeAlignInChars(element).getQuantity();
     const std::string skew = local ? "0" : fmt::format("(uint)CLP_OFFSET({}) & -{}u", window, alignment);
-    arguments_ += fmt::format(", {0}_resident({0}_to({1}, {2}.length, {3}, {4}), {2}.begin, {2}.end)",
-                              types_.pointer(space), base, window, object.id, skew);
+    return fmt::format("{0}_resident({0}_to({1}, {2}.length, {3}, {4}), {2}.begin, {2}.end)", types_.pointer(space),
+                       base, window, object.id, skew);
   }
 
   /// Drivers align a local parameter as its type asks.
@@ -112,7 +243,7 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
     const std::size_t slot = unit_.local_slot(variable);
     const std::uint64_t size = types_.size(type);
     const bool wide = size % 16 == 0 && size > 16;
-    locals_ += fmt::format("  {} __local shared{} __attribute__((aligned({})));\n", types_.stored(type), slot,
+    memory_ += fmt::format("  {} __local shared{} __attribute__((aligned({})));\n", types_.stored(type), slot,
                            std::max<std::uint64_t>(unit_.object_alignment(type, LangAS::opencl_local), wide ? 16 : 4));
     clearing_ += fmt::format("  state.locals[{0}] = (__local char*)&shared{0};\n", slot);
     if (wide)
@@ -128,11 +259,23 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
 
   Unit& unit_;
   TypeTable& types_;
+  const wire::Device& device_;
   const FunctionDecl& function_;
+  const WrittenFunction& body_;
+  wire::Kernel& kernel_;
+
+  // Of all the functions that the kernel reaches.
+  std::set<Object> objects_;
+  std::vector<SavedVariable> saved_;
+  std::map<LangAS, std::uint64_t> spare_bytes_;
+
   int windows_ = 0;
+  std::uint64_t launch_bytes_ = 0;
+  std::string tables_;
   std::string parameters_;
+  std::string memory_;
+  std::string setup_;
   std::string arguments_;
-  std::string locals_;
   std::string clearing_;
   std::map<std::uint64_t, std::string> wide_stores_;  ///< By length, so that like arrays share one loop.
   std::string descriptions_;
@@ -140,9 +283,9 @@ typedef struct {{ clp_header grid;{windows} }} clp_launch_{name};
 
 }  // namespace
 
-std::string write_entry(Unit& unit, const FunctionDecl& function, const wire::Kernel& kernel, bool hides_sizes) {
+std::string write_entry(Unit& unit, const FunctionDecl& function, int index, wire::Kernel& kernel) {
   try {
-    return EntryWriter(unit, function).write(kernel, hides_sizes);
+    return EntryWriter(unit, function, kernel).write(index);
   } catch (const TypeTable::Unsupported& unsupported) {
     refuse_at(unit.context, function.getLocation(), unsupported.message());
   }

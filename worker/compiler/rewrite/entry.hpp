@@ -6,10 +6,9 @@
 
 namespace clpool {
 
-/// The kernel that the driver sees, as worker/launch_abi.hpp describes it. It binds the windows, clears local memory,
-/// calls the user's kernel as a function, and reports that function's fault. With `hides_sizes`, the driver cannot
-/// tell how large a variable is, and so cannot take one of the kernel's own guards for a check. Nor can it tell
-/// that a guard around a barrier parts the group, for which PoCL makes no code at all.
-std::string write_entry(Unit& unit, const clang::FunctionDecl& function, const wire::Kernel& kernel, bool hides_sizes);
+/// The kernel that the driver launches, as worker/launch_abi.hpp describes it. It calls the rewritten `function`.
+/// Records its form and limits in `kernel`. Where the device cannot run it, that has the obstacle and the text is
+/// empty.
+std::string write_entry(Unit& unit, const clang::FunctionDecl& function, int index, wire::Kernel& kernel);
 
 }  // namespace clpool

@@ -8,6 +8,7 @@ namespace clpool {
 using namespace clang;
 
 std::string FunctionWriter::value(const Expr* expression) {
+  if (const auto found = hoisted_.find(expression->IgnoreParens()); found != hoisted_.end()) return found->second;
   try {
     return unguarded_value(*expression->IgnoreParens());
   } catch (const TypeTable::Unsupported& unsupported) {
@@ -155,7 +156,8 @@ std::string FunctionWriter::assignment(const BinaryOperator& expression) {
   std::string result;
   // A product has to stay in the sum's expression for the driver to fuse them.
   if (const auto* product = dyn_cast<BinaryOperator>(source->IgnoreParens());
-      compound && lane_type(type)->isFloatingType() && product && product->getOpcode() == BO_Mul) {
+      compound && lane_type(type)->isFloatingType() && product && product->getOpcode() == BO_Mul &&
+      !hoisted_.contains(product)) {
     const std::string first = keep(product->getLHS(), steps);
     result = fmt::format("({} * {})", first, keep(product->getRHS(), steps));
   } else {
@@ -209,10 +211,15 @@ std::string FunctionWriter::swizzle(const ExtVectorElementExpr& expression) {
   return fmt::format("({}){}", types_.to_stored(vector->getType(), value(vector)), lane_suffix(lanes));
 }
 
+const Expr* FunctionWriter::yielded_by(const StmtExpr& expression) {
+  if (expression.getType()->isVoidType()) return nullptr;
+  const auto* last = dyn_cast<Expr>(expression.getSubStmt()->body_back());
+  if (!last) refuse(expression, "a statement expression must end in its value");
+  return last;
+}
+
 std::string FunctionWriter::statement_expression(const StmtExpr& expression) {
-  const bool yields = !expression.getType()->isVoidType();
-  if (yields && !isa<Expr>(expression.getSubStmt()->body_back()))
-    refuse(expression, "a statement expression must end in its value");
+  const bool yields = yielded_by(expression) != nullptr;
   std::string text = "({\n";
   for (const Stmt* child : expression.getSubStmt()->body()) text += statement(child);
   return text + (yields ? "})" : "(void)0; })");

@@ -49,17 +49,17 @@ const VarDecl* resumable_counter(const ASTContext& context, const ForStmt& loop)
 
 }  // namespace
 
-std::string FunctionWriter::for_statement(const ForStmt& node, bool hinted) {
-  std::string start = statement(node.getInit());
-  start.back() = ' ';
-  const bool gathers = unit_.checked && !hinted && is_gather_loop(context_, node);
-  const std::string quick_rounds = gathers ? fitted_loop(node) : "";
+std::string FunctionWriter::for_statement(const ForStmt& node, const std::string& pragma) {
+  const std::string start = statement(node.getInit());
+  if (waits(node.getCond()) || waits(node.getInc()))
+    return start + waiting_loop(node.getInc(), node.getCond(), node.getBody(), true);
+  const bool gathers = unit_.checked && pragma.empty() && is_gather_loop(context_, node);
+  const std::string quick_rounds = gathers && unit_.trusts_guards ? fitted_loop(node) : "";
   const llvm::SaveAndRestore gathering(gathering_, gathers && quick_rounds.empty());
   std::string rest = node.getCond() ? truth(node.getCond()) : "";
   rest += "; " + (node.getInc() ? value(node.getInc()) : "");
-  rest += ") " + loop_body(node.getBody());
-  if (!quick_rounds.empty()) return fmt::format("{{\n{}\n{}for (; {}}}\n", start, quick_rounds, rest);
-  return fmt::format("{}for ({}{}", gathering_ ? "CLP_UNROLL_GATHER " : "", start, rest);
+  rest += ") " + block(node.getBody());
+  return fmt::format("{}{}{}for (; {}", start, quick_rounds, gathering_ ? "CLP_UNROLL_GATHER " : pragma, rest);
 }
 
 // The rounds in which the counter fits every buffer that it indexes, without those checks. Usually they are all.

@@ -36,46 +36,72 @@ bool can_carry_out(TypeTable& types, const ASTContext& context, QualType type) {
 
 FunctionWriter::Text FunctionWriter::write() try {
   find_variables_seen_as_memory();
+  const QualType result = function_.getReturnType();
   std::string parameters = "clp_item* item";
-  bool passes_pointers = types_.holds_pointer(function_.getReturnType());
+  if (unit_.is_resumable(function_)) {
+    lifetimes_.emplace(function_, [&](const FunctionDecl& callee) { return unit_.is_resumable(callee); });
+    item();
+    parameters += ", uint from" + (result->isVoidType() ? "" : fmt::format(", {}* result", types_.value(result)));
+  }
+  bool passes_pointers = types_.holds_pointer(result);
   for (const ParmVarDecl* parameter : function_.parameters()) {
     const std::string argument = fmt::format("a{}", next_name_++);
     const QualType type = parameter->getType();
     parameters += fmt::format(", {} {}", types_.value(type), argument);
-    names_[parameter] = declare(type, false, is_padded(parameter));
-    declarations_ += set_variable(*parameter, argument) + ";\n";
+    declare_variable(*parameter, false);
+    (lifetimes_ && lifetimes_->is_saved(parameter) ? start_ : declarations_) +=
+        set_variable(*parameter, argument) + ";\n";
     passes_pointers = passes_pointers || types_.holds_pointer(type);
   }
   declare_variables();
-  plan_exits();
+  std::string recomputation;
+  if (lifetimes_) {
+    for (const VarDecl* variable : lifetimes_->recomputed())
+      recomputation += set_variable(*variable, value(variable->getInit())) + ";\n";
+  }
   std::string body = statement(function_.getBody());
-  const QualType result = function_.getReturnType();
-  if (!result->isVoidType()) body += return_statement(types_.zero(result));
-  body += exit_funnels();
+  body = recomputation + resumption_ + start_ + body + return_statement(nullptr);
   require_no_dangling_pointer();
   if (parenthesis_depth(body) > deepest_parentheses)
     refuse(*function_.getBody(), "an expression in this function nests too deeply; give parts of it names");
   // Only inlining turns bounds and the item's state into registers and constants.
   const bool inlined = written_.uses_item || passes_pointers || function_.hasAttr<AlwaysInlineAttr>();
-  return {
-      fmt::format("{} {} {}({})", inlined ? "CLP_INLINE" : "static", types_.value(result), written_.name, parameters),
-      fmt::format("{{\n{}{}{}}}", contracts_ ? "" : "#pragma OPENCL FP_CONTRACT OFF\n", declarations_, body)};
+  return {fmt::format("{} {} {}({})", inlined ? "CLP_INLINE" : "static", lifetimes_ ? "uint" : types_.value(result),
+                      written_.name, parameters),
+          fmt::format("{{\n{}{}{}}}", contracts_ ? "" : "#pragma OPENCL FP_CONTRACT OFF\n", declarations_, body)};
 } catch (const TypeTable::Unsupported& unsupported) {
   refuse_at(context_, function_.getLocation(), unsupported.message());
 }
 
 // Every variable lasts for the whole call, so that no pointer outlives one, and none can be seen before it is set.
 void FunctionWriter::declare_variables() {
-  const bool jumps =
-      llvm::any_of(nodes_of(function_.getBody()), [](const Stmt* node) { return isa<GotoStmt, SwitchStmt>(node); });
+  const bool jumps = can_jump(function_);
   for (const VarDecl* variable : variables_of(function_)) {
     const QualType type = variable->getType();
     if (address_space(context_, type) != LangAS::opencl_private || !variable->hasLocalStorage()) continue;
     const bool sees_itself = llvm::any_of(nodes_of(variable->getInit()), [&](const Stmt* node) {
       return isa<DeclRefExpr>(node) && clang::cast<DeclRefExpr>(node)->getDecl() == variable;
     });
-    names_[variable] = declare(type, jumps || sees_itself, is_padded(variable));
+    declare_variable(*variable, jumps || sees_itself);
   }
+}
+
+void FunctionWriter::declare_variable(const VarDecl& variable, bool zeroed) {
+  const QualType type = variable.getType();
+  const bool saved = lifetimes_ && lifetimes_->is_saved(&variable);
+  names_[&variable] = saved ? declare_saved(type, is_padded(&variable), lifetimes_->is_exposed(&variable))
+                            : declare(type, is_padded(&variable));
+  if (zeroed) (saved ? start_ : declarations_) += clear_variable(variable);
+}
+
+// Mesa's compiler expands an assignment element by element, and takes minutes over a large array.
+std::string FunctionWriter::clear_variable(const VarDecl& variable) {
+  constexpr std::uint64_t largest_assigned = 2048;
+  const QualType type = variable.getType();
+  if (types_.size(type) <= largest_assigned || types_.holds_pointer(type))
+    return set_variable(variable, types_.zero(type)) + ";\n";
+  return fmt::format("clp_clear_private((__private char*)&{}, {}, {});\n", names_[&variable], types_.size(type),
+                     types_.alignment(type));
 }
 
 // A 3-vector needs its fourth lane only if something can see that, and drivers optimise it better without.
@@ -103,17 +129,32 @@ std::string FunctionWriter::set_variable(const VarDecl& variable, const std::str
                      is_padded(&variable) ? types_.to_stored(variable.getType(), text) : text);
 }
 
-std::string FunctionWriter::declare(QualType type, bool zeroed, bool padded) {
+void FunctionWriter::count_private(QualType type) {
   private_bytes_ += types_.size(type);
   if (private_bytes_ > most_private_bytes)
     refuse(*function_.getBody(), fmt::format("this function has more than {} KiB of private variables; use a buffer",
                                              most_private_bytes >> 10));
+}
+
+std::string FunctionWriter::declare(QualType type, bool padded) {
+  count_private(type);
+  if (type->isAggregateType()) written_.stack_bytes += types_.size(type);
   std::string name = fmt::format("v{}", next_name_++);
   declarations_ +=
-      fmt::format("{} {} __attribute__((aligned({}))){};\n", padded ? types_.declared(type) : types_.value(type), name,
-                  unit_.object_alignment(type, LangAS::opencl_private),
-                  zeroed ? " = " + (padded ? types_.to_stored(type, types_.zero(type)) : types_.zero(type)) : "");
+      fmt::format("{} {} __attribute__((aligned({})));\n", padded ? types_.declared(type) : types_.value(type), name,
+                  unit_.object_alignment(type, LangAS::opencl_private));
   return name;
+}
+
+std::string FunctionWriter::declare_saved(QualType type, bool padded, bool exposed) {
+  count_private(type);
+  const std::uint64_t alignment =
+      exposed ? unit_.object_alignment(type, LangAS::opencl_private) : types_.alignment(type);
+  const SavedVariable& saved = written_.saved.emplace_back(
+      SavedVariable{unit_.add_saved_slot(), llvm::alignTo(types_.size(type), alignment), alignment});
+  declarations_ += fmt::format("{0}* const s{1} = ({0}*)(item->saved[{1}] + item->index * {2});\n",
+                               padded ? types_.declared(type) : types_.value(type), saved.slot, saved.stride);
+  return fmt::format("(*s{})", saved.slot);
 }
 
 void FunctionWriter::require_no_dangling_pointer() {
@@ -127,19 +168,25 @@ void FunctionWriter::require_no_dangling_pointer() {
 }
 
 std::string FunctionWriter::initialise(const DeclStmt& node) {
-  std::vector<std::string> assignments;
+  std::string text;
   for (const Decl* declaration : node.decls()) {
     const auto* variable = dyn_cast<VarDecl>(declaration);
-    if (!variable || !names_.contains(variable)) continue;
-    assignments.push_back(
-        set_variable(*variable, variable->hasInit() ? value(variable->getInit()) : types_.zero(variable->getType())));
+    if (!variable || !names_.contains(variable) || (lifetimes_ && lifetimes_->is_recomputed(variable))) continue;
+    text += hoist(variable->getInit());
+    text +=
+        variable->hasInit() ? set_variable(*variable, value(variable->getInit())) + ";\n" : clear_variable(*variable);
   }
-  return fmt::to_string(fmt::join(assignments, ", "));
+  return text;
+}
+
+std::string FunctionWriter::temporary(const std::string& type) {
+  std::string name = fmt::format("t{}", next_name_++);
+  declarations_ += fmt::format("{} {};\n", type, name);
+  return name;
 }
 
 std::string FunctionWriter::keep(const std::string& type, const std::string& text, Steps& steps) {
-  std::string name = fmt::format("t{}", next_name_++);
-  declarations_ += fmt::format("{} {};\n", type, name);
+  std::string name = temporary(type);
   steps.text += fmt::format("{} = {}, ", name, text);
   return name;
 }

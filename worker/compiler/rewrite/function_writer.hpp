@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "worker/compiler/rewrite/lifetimes.hpp"
 #include "worker/compiler/rewrite/unit.hpp"
 
 namespace clpool {
@@ -59,7 +60,12 @@ class FunctionWriter {
   // frame.cpp
   std::string initialise(const clang::DeclStmt& node);
   void declare_variables();
-  std::string declare(QualType type, bool zeroed, bool padded = true);
+  void declare_variable(const clang::VarDecl& variable, bool zeroed);
+  std::string clear_variable(const clang::VarDecl& variable);
+  std::string declare(QualType type, bool padded);
+  std::string declare_saved(QualType type, bool padded, bool exposed);
+  void count_private(QualType type);
+  std::string temporary(const std::string& type);
   void find_variables_seen_as_memory();
   bool is_padded(const clang::VarDecl* variable) const;
   std::string set_variable(const clang::VarDecl& variable, const std::string& text);
@@ -71,24 +77,35 @@ class FunctionWriter {
   [[noreturn]] void refuse(const clang::Stmt& node, std::string_view why) const;
 
   // statements.cpp
-  std::string statement(const clang::Stmt* node, bool hinted = false);
+  /// One statement or several. `pragma` goes before a loop.
+  std::string statement(const clang::Stmt* node, const std::string& pragma = "");
   std::string block(const clang::Stmt* node);
+  std::string return_statement(const Expr* result);
   std::string if_statement(const clang::IfStmt& node);
   std::string case_label(const clang::CaseStmt& node);
   std::string assembly(const clang::GCCAsmStmt& node);
   std::string label(const clang::LabelDecl* declaration);
 
-  // funnels.cpp
-  std::string branch(const clang::Stmt* node);
-  void plan_exits();
-  std::string return_statement(const std::string& result);
-  std::string exit_funnels();
-  std::string funnel();
-  std::string funnel_after_barrier();
-  std::string loop_body(const clang::Stmt* node);
+  // barriers.cpp
+  bool waits(const clang::Stmt* node) const;
+  /// Statements that run `expression` as far as its last barrier. Its `value` is then what remains.
+  std::string hoist(const Expr* expression);
+  std::string hoist_operands(const Expr& expression, bool barrier_follows);
+  /// Statements that evaluate an operand now, for use after a barrier.
+  std::string save_value(const Expr* expression);
+  std::string hoist_and_save(const Expr* expression);
+  std::string hoist_call(const clang::CallExpr& expression, const clang::FunctionDecl& callee);
+  std::string hoist_block(const clang::StmtExpr& expression);
+  /// Statements that evaluate all of `expression`, and assign it to `result` unless that is empty.
+  std::string hoist_into(const std::string& result, const Expr* expression);
+  /// Names a temporary that stands for `expression` from now on, or nothing if that is void.
+  std::string hoisted_result(const Expr& expression);
+  /// Gives the number of the first.
+  std::uint64_t add_resume_points(const Expr& where, std::uint64_t count);
+  std::string waiting_loop(const Expr* step, const Expr* condition, const clang::Stmt* body, bool tests_first);
 
   // for_loops.cpp
-  std::string for_statement(const clang::ForStmt& node, bool hinted);
+  std::string for_statement(const clang::ForStmt& node, const std::string& pragma);
   std::string fitted_loop(const clang::ForStmt& node);
 
   // expressions.cpp
@@ -104,6 +121,7 @@ class FunctionWriter {
   std::string increment(const clang::UnaryOperator& expression);
   std::string swizzle(const clang::ExtVectorElementExpr& expression);
   std::string statement_expression(const clang::StmtExpr& expression);
+  const Expr* yielded_by(const clang::StmtExpr& expression);
 
   // literals.cpp
   std::optional<std::string> folded(const Expr& expression, bool stored = false);
@@ -157,11 +175,15 @@ class FunctionWriter {
   std::string read(const Expr* expression);
   std::string load(const Place& from);
   std::string store(const Place& to, const std::string& text);
+  /// The address that an access goes to, as a pointer to `type`. It may replace `check` with that check's result.
+  std::string steer(const std::string& address, const std::string& type, clang::LangAS space, std::uint64_t width,
+                    std::string& check, Steps& steps);
   std::string guarded(const std::string& check, const std::string& text, QualType type);
 
   // builtins.cpp
   std::string call(const clang::CallExpr& expression);
   std::string user_call(const clang::CallExpr& expression, const clang::FunctionDecl& callee);
+  const WrittenFunction& written_callee(const clang::CallExpr& expression, const clang::FunctionDecl& callee);
   std::optional<std::string> standard_call(const clang::CallExpr& expression, llvm::StringRef name);
   std::string number_call(const clang::CallExpr& expression, llvm::StringRef name);
   std::string vector_transfer(const clang::CallExpr& expression, llvm::StringRef name);
@@ -190,11 +212,15 @@ class FunctionWriter {
   int next_name_ = 0;
   std::uint64_t private_bytes_ = 0;
   const Expr* exposed_variable_ = nullptr;
-  bool funnels_exits_ = false;
-  std::set<std::size_t> exits_;  ///< For each funnel, how many barriers stand before its returns.
   bool contracts_ = true;
   bool gathering_ = false;
   Fit* fit_ = nullptr;
+
+  // Of a resumable function.
+  std::optional<Lifetimes> lifetimes_;
+  std::map<const Expr*, std::string> hoisted_;
+  std::string resumption_;  ///< The jumps to where it goes on.
+  std::string start_;       ///< What sets its saved variables, at its start alone.
 };
 
 }  // namespace clpool

@@ -85,7 +85,7 @@ std::string FunctionWriter::initializer(const Expr* expression, bool constant) {
       if (field->getFieldIndex() < list->getNumInits())
         add(types_.member(*field), list->getInit(field->getFieldIndex()));
   }
-  return parts.empty() ? "{0}" : fmt::format("{{{}}}", fmt::join(parts, ", "));
+  return fmt::format("{{{}}}", fmt::join(parts, ", "));
 }
 
 std::string FunctionWriter::string_initializer(const StringLiteral& text) {

@@ -107,12 +107,17 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
                                                                       : "UINT";
   const std::string stored = types_.accessed(type, types_.alignment(type), punned);
   const std::string bounds = fmt::format("{}, CLP_AT_{}_INDEX, {}, {}", start, kind, at, types_.size(type));
-  Place indexed{type, space, fmt::format("((__{} {}*){}.base)[{}]", space_name(space), stored, start, at),
-                fmt::format("CLP_HAS({}, {}, {})", space_name(space), bounds, site(expression, write))};
+  const std::string elements = fmt::format("__{} {}", space_name(space), stored);
+  std::string address = fmt::format("(({}*){}.base + {})", elements, start, at);
+  std::string check = fmt::format("CLP_HAS({}, {}, {})", space_name(space), bounds, site(expression, write));
   if (fit_ && !array && variable_named(element->getIdx()) == fit_->counter) {
     fit_->lengths.insert(fmt::format("{}.size / {}", variable(*named), types_.size(type)));
-    indexed.inside.clear();
-  } else if (gathering_ && !write && space == LangAS::opencl_global && types_.size(type) <= sizeof(FaultRecord)) {
+    return Place{type, space, "(*" + address + ")"};
+  }
+  address = steer(address, elements, space, types_.size(type), check, steps);
+  Place indexed{type, space, "(*" + address + ")", check};
+  if (gathering_ && !unit_.steers && !write && space == LangAS::opencl_global &&
+      types_.size(type) <= sizeof(FaultRecord)) {
     // Under CLP_GATHERS the load always happens, and the check chooses its result. Otherwise the check guards the load.
     const std::string loaded = fmt::format("(CLP_GATHERS || {} ? CLP_STEERED({}, {}) : {})", indexed.inside, stored,
                                            bounds, types_.to_stored(type, types_.zero(type)));
@@ -133,9 +138,9 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
   punned = punned || (space == LangAS::opencl_private && unit_.is_cast(space));
   std::string check = inside(kept, space, width, alignment, site(at, write));
   if (of_pointer) check = fmt::format("({} & ({}.at % {} == 0))", check, kept, width);
-  return {type, space,
-          fmt::format("(*({} __{}*){})", types_.accessed(type, alignment, punned), space_name(space), raw(kept)),
-          check};
+  const std::string accessed = fmt::format("{} __{}", types_.accessed(type, alignment, punned), space_name(space));
+  const std::string address = steer(raw(kept), accessed, space, width, check, steps);
+  return {type, space, "(*" + address + ")", check};
 }
 
 FunctionWriter::Place FunctionWriter::pointee_place(const Expr* pointer, bool write, Steps& steps) {
@@ -183,9 +188,23 @@ std::string FunctionWriter::store(const Place& to, const std::string& text) {
                  context_.VoidTy);
 }
 
+// On a CPU no branch stands between a check and its access, as a driver that merges items can lose one. An access that
+// fails its check still happens, but to spare memory.
+std::string FunctionWriter::steer(const std::string& address, const std::string& type, LangAS space,
+                                  std::uint64_t width, std::string& check, Steps& steps) {
+  if (!unit_.steers) return fmt::format("(({}*){})", type, address);
+  std::uint64_t& spare = written_.spare_bytes[space];
+  spare = std::max<std::uint64_t>({spare, width, 1});
+  check = keep("bool", check, steps);
+  return fmt::format("(({0}*)clp_{1}_steer({2}, (__{1} char*){3}, {4}->spare_{1}))", type, space_name(space), check,
+                     address, item());
+}
+
 std::string FunctionWriter::guarded(const std::string& check, const std::string& text, QualType type) {
-  if (check.empty()) return text;
-  const std::string choice = fmt::format("({} ? {} : {})", check, text, types_.zero(type));
+  if (check.empty() || (unit_.steers && type->isVoidType())) return text;
+  Steps steps;
+  const std::string result = unit_.steers ? keep(types_.value(type), text, steps) : text;
+  const std::string choice = steps.then(fmt::format("({} ? {} : {})", check, result, types_.zero(type)));
   return context_.isPromotableIntegerType(type) ? fmt::format("(({}){})", types_.value(type), choice) : choice;
 }
 

@@ -38,9 +38,9 @@ std::string FunctionWriter::address(const Expr* expression) {
     refuse(*expression, "the address of this cannot be taken");
   if (address_space(context_, type) != LangAS::opencl_private)
     refuse(*expression, "a temporary can only be in private memory");
-  const std::string temporary = declare(type, true);
+  const std::string name = lifetimes_ ? declare_saved(type, true, true) : declare(type, true);
   std::string start = types_.to_stored(type, value(expression));
-  return fmt::format("({} = {}, {})", temporary, start, pointer_to(*expression, temporary, "a temporary"));
+  return fmt::format("({} = {}, {})", name, start, pointer_to(*expression, name, "a temporary"));
 }
 
 std::string FunctionWriter::pointer_to(const Expr& expression, const std::string& lvalue, const std::string& name) {
@@ -53,7 +53,7 @@ std::string FunctionWriter::pointer_to(const Expr& expression, const std::string
   const Object object = unit_.object(expression.getExprLoc(), name, types_.size(type, space),
                                      types_.size(context_.getBaseElementType(type), space));
   written_.objects.insert(object);
-  return fmt::format("{}_to({}, {} + {}->zero, {}, 0)", types_.pointer(space), start, object.size, item(), object.id);
+  return fmt::format("{}_to({}, {}, {}, 0)", types_.pointer(space), start, object.size, object.id);
 }
 
 std::string FunctionWriter::member_address(const MemberExpr& expression) {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <set>
-#include <string>
-
 #include "proto/device.pb.h"
 #include "proto/kernel.pb.h"
 
@@ -13,8 +10,7 @@ class ASTContext;
 namespace clpool {
 
 /// Adds the text, sites and objects to a program whose kernels are described. Throws `build_failed` with a line for
-/// each kernel that cannot be made safe. The items of the `overrunning` kernels may be run past their own guards.
-void rewrite(const clang::ASTContext& context, const wire::Device& device, const std::set<std::string>& overrunning,
-             wire::CompiledProgram& program);
+/// each kernel that cannot be made safe.
+void rewrite(const clang::ASTContext& context, const wire::Device& device, wire::CompiledProgram& program);
 
 }  // namespace clpool

@@ -26,7 +26,8 @@ typedef ulong clp_index_ulong;
 #endif
 
 typedef struct {
-  ulong global_size[3], global_offset[3], group_count[3], first_group[3], first_id[3], items[3], dispatch, ragged;
+  ulong global_size[3], global_offset[3], group_count[3], group_size[3], first_group[3], first_id[3], items[3];
+  ulong dispatch, ragged;
 } clp_header;
 
 typedef struct {
@@ -51,42 +52,43 @@ typedef struct {
   clp_header grid;
   uint fault;  // Of its first bad access, or 0: (site + 1) << 15 | object << 3 | write << 2 | what `fault_at` is.
   uint fault_at_low, fault_at_high;
-  ulong zero;            // Added to sizes and local ids. For some kernels the driver cannot tell that it is 0.
-  __global char* spare;  // Memory that can always be read.
   __local char* locals[CLP_LOCALS];
+
+  // Memory for accesses that fail their checks. Only a CPU's code writes to it, or uses more than the first.
+  __global char* spare_global;
+  __constant char* spare_constant;
+  __local char* spare_local;
+  __private char* spare_private;
+
+  // In item loops the driver runs one item for each group, and these say which of the group's items has its turn.
+  bool looped;
+  size_t id[3], index;
+  __private char* saved[CLP_SAVED];
 } clp_item;
 
 // The whole grid, as an item of one piece sees it.
 
+#define CLP_DIMENSION(F, otherwise) (d == 0 ? F(0) : d == 1 ? F(1) : d == 2 ? F(2) : otherwise)
 #define CLP_GRID(field, otherwise) \
   (d == 0 ? item->grid.field[0] : d == 1 ? item->grid.field[1] : d == 2 ? item->grid.field[2] : otherwise)
 
-CLP_INLINE size_t clp_get_global_id(clp_item* item, uint d) {
-  return d == 0   ? item->grid.first_id[0] + get_global_id(0)
-         : d == 1 ? item->grid.first_id[1] + get_global_id(1)
-         : d == 2 ? item->grid.first_id[2] + get_global_id(2)
-                  : 0;
-}
-CLP_INLINE size_t clp_get_group_id(clp_item* item, uint d) {
-  return d == 0   ? item->grid.first_group[0] + get_group_id(0)
-         : d == 1 ? item->grid.first_group[1] + get_group_id(1)
-         : d == 2 ? item->grid.first_group[2] + get_group_id(2)
-                  : 0;
-}
-CLP_INLINE size_t clp_get_local_id(clp_item* item, uint d) {
-  const size_t id = d == 0 ? get_local_id(0) : d == 1 ? get_local_id(1) : d == 2 ? get_local_id(2) : 0;
-  return id + item->zero;
-}
-CLP_INLINE size_t clp_get_local_size(clp_item* item, uint d) {
-  return d == 0 ? get_local_size(0) : d == 1 ? get_local_size(1) : d == 2 ? get_local_size(2) : 1;
-}
+#define CLP_LOCAL_ID(d) (item->looped ? item->id[d] : get_local_id(d))
+#define CLP_LOCAL_SIZE(d) (item->looped ? item->grid.group_size[d] : get_local_size(d))
+#define CLP_LAUNCH_ID(d) (item->looped ? get_group_id(d) * item->grid.group_size[d] + item->id[d] : get_global_id(d))
+#define CLP_GLOBAL_ID(d) (item->grid.first_id[d] + CLP_LAUNCH_ID(d))
+#define CLP_GROUP_ID(d) (item->grid.first_group[d] + get_group_id(d))
+
+CLP_INLINE size_t clp_get_global_id(clp_item* item, uint d) { return CLP_DIMENSION(CLP_GLOBAL_ID, 0); }
+CLP_INLINE size_t clp_get_group_id(clp_item* item, uint d) { return CLP_DIMENSION(CLP_GROUP_ID, 0); }
+CLP_INLINE size_t clp_get_local_id(clp_item* item, uint d) { return CLP_DIMENSION(CLP_LOCAL_ID, 0); }
+CLP_INLINE size_t clp_get_local_size(clp_item* item, uint d) { return CLP_DIMENSION(CLP_LOCAL_SIZE, 1); }
 CLP_INLINE size_t clp_get_enqueued_local_size(clp_item* item, uint d) { return clp_get_local_size(item, d); }
 CLP_INLINE size_t clp_get_global_size(clp_item* item, uint d) { return CLP_GRID(global_size, 1); }
 CLP_INLINE size_t clp_get_global_offset(clp_item* item, uint d) { return CLP_GRID(global_offset, 0); }
 CLP_INLINE size_t clp_get_num_groups(clp_item* item, uint d) { return CLP_GRID(group_count, 1); }
 CLP_INLINE uint clp_get_work_dim(clp_item* item) { return get_work_dim(); }
 CLP_INLINE size_t clp_get_local_linear_id(clp_item* item) {
-  return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
+  return (CLP_LOCAL_ID(2) * CLP_LOCAL_SIZE(1) + CLP_LOCAL_ID(1)) * CLP_LOCAL_SIZE(0) + CLP_LOCAL_ID(0);
 }
 CLP_INLINE size_t clp_get_global_linear_id(clp_item* item) {
   const size_t x = clp_get_global_id(item, 0) - item->grid.global_offset[0];
@@ -94,13 +96,62 @@ CLP_INLINE size_t clp_get_global_linear_id(clp_item* item) {
   const size_t z = clp_get_global_id(item, 2) - item->grid.global_offset[2];
   return (z * item->grid.global_size[1] + y) * item->grid.global_size[0] + x;
 }
-CLP_INLINE uint clp_group_items(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
+CLP_INLINE uint clp_group_items(clp_item* item) { return CLP_LOCAL_SIZE(0) * CLP_LOCAL_SIZE(1) * CLP_LOCAL_SIZE(2); }
 
 CLP_INLINE bool clp_in_piece(clp_item* item) {
   if (!item->grid.ragged) return true;
-  return (get_global_id(0) < item->grid.items[0]) & (get_global_id(1) < item->grid.items[1]) &
-         (get_global_id(2) < item->grid.items[2]);
+  return (CLP_LAUNCH_ID(0) < item->grid.items[0]) & (CLP_LAUNCH_ID(1) < item->grid.items[1]) &
+         (CLP_LAUNCH_ID(2) < item->grid.items[2]);
 }
+
+// Item loops. A turn takes some items from one barrier to their next. `stops` has the barrier at which each item waits,
+// or 0 once it has ended. OpenCL has a whole group wait at one barrier, and then one turn takes it all. If a kernel parts
+// its group, those at the first barrier in the source go on, one at a time, so that each still follows its own way.
+
+typedef struct {
+  uint from, next;
+  size_t begin[3], end[3];
+} clp_turn;
+
+CLP_INLINE void clp_whole_turn(clp_item* item, clp_turn* turn) {
+  turn->next = UINT_MAX;
+  turn->begin[0] = turn->begin[1] = turn->begin[2] = 0;
+  turn->end[0] = CLP_LOCAL_SIZE(0), turn->end[1] = CLP_LOCAL_SIZE(1), turn->end[2] = CLP_LOCAL_SIZE(2);
+}
+
+CLP_INLINE bool clp_next_turn(clp_item* item, clp_turn* turn, const uint* stops) {
+  const uint items = clp_group_items(item), width = CLP_LOCAL_SIZE(0), height = CLP_LOCAL_SIZE(1);
+  while (turn->next >= items || stops[turn->next] != turn->from) {
+    if (turn->next < items) {
+      ++turn->next;
+      continue;
+    }
+    uint first = UINT_MAX, last = 0;
+    for (size_t i = 0; i < items; ++i) {
+      const uint stop = stops[i] - 1;
+      first = stop < first ? stop : first;
+      last = stop > last ? stop : last;
+    }
+    turn->from = first + 1;
+    turn->next = 0;
+    if (first != last) continue;
+    clp_whole_turn(item, turn);
+    return turn->from != 0;
+  }
+  const uint at = turn->next++;
+  turn->begin[0] = at % width, turn->begin[1] = at / width % height, turn->begin[2] = at / width / height;
+  turn->end[0] = turn->begin[0] + 1, turn->end[1] = turn->begin[1] + 1, turn->end[2] = turn->begin[2] + 1;
+  return true;
+}
+
+#define CLP_TAKE_TURN(work)                                            \
+  for (size_t z = turn.begin[2]; z < turn.end[2]; ++z)                 \
+    for (size_t y = turn.begin[1]; y < turn.end[1]; ++y)               \
+      for (size_t x = turn.begin[0]; x < turn.end[0]; ++x) {           \
+        state.id[0] = x, state.id[1] = y, state.id[2] = z;             \
+        state.index = clp_get_local_linear_id(item);                   \
+        work;                                                          \
+      }
 
 // Pointers. `at` is the distance in bytes from `base`, where an object of `size` bytes starts, `skew` bytes past an
 // aligned address. An index too large to scale parks `at` from CLP_FAR on, and keeps its upper bits for the report.
@@ -134,6 +185,9 @@ CLP_INLINE bool clp_in_piece(clp_item* item) {
     const bool ok = p.at < clp_limit(p.size, whole) && p.at % whole == 0;                 \
     const ulong at = ok ? p.at + offset : 0;                                              \
     return P##_to(p.base + at, ok ? size : 0, p.object, p.skew + (uint)at);               \
+  }                                                                                       \
+  CLP_INLINE space char* P##_steer(bool ok, space char* address, space char* spare) {     \
+    return ok ? address : spare;                                                          \
   }                                                                                       \
   CLP_INLINE ulong P##_address(P p) { return (size_t)p.base + p.at; }
 
@@ -193,7 +247,7 @@ CLP_INLINE bool clp_is_below(uint kind, ulong index, ulong count) {
 #define CLP_GATHERS 1
 #define CLP_UNROLL_GATHER _Pragma("unroll 4")
 #define CLP_STEERED(type, p, kind, index, scale) \
-  ((__global type*)(p.size < scale ? item->spare : p.base))[clp_steered(kind, index, p.size / scale)]
+  ((__global type*)(p.size < scale ? item->spare_global : p.base))[clp_steered(kind, index, p.size / scale)]
 CLP_INLINE ulong clp_steered(uint kind, ulong index, ulong count) {
   const bool ok = clp_is_below(kind, index, count);
   return kind == CLP_AT_LONG_INDEX ? (ok ? index : 0) : (ulong)(ok ? (uint)index : 0u);
@@ -215,26 +269,35 @@ CLP_INLINE void clp_report(clp_item* item, __global volatile clp_fault_record* r
   record->size = size / element;
 }
 
-// Work that a group shares. A CPU runs a group's items in turn, and is quicker when the first does it all.
+// Mesa's llvmpipe ends every loop after its first round, once a kernel's loops have made 65,535 in all. `two` is 2, but the
+// driver must not know that.
+CLP_INLINE void clp_report_cut_loops(clp_item* item, __global volatile clp_fault_record* record, uint two) {
+  uint rounds = 0;
+  for (uint i = 0; i < two; ++i) rounds = rounds * rounds + 1;
+  if (rounds != 2 && atomic_or(&record->claimed, 2) < 2) record->dispatch = item->grid.dispatch;
+}
+
+// Work that a group shares. In item loops it is quicker when the first item does it all.
 
 CLP_INLINE uint clp_first_share(clp_item* item) {
-  return CLP_CPU && clp_get_local_linear_id(item) != 0 ? UINT_MAX : clp_get_local_linear_id(item);
+  return item->looped && clp_get_local_linear_id(item) != 0 ? UINT_MAX : clp_get_local_linear_id(item);
 }
-CLP_INLINE uint clp_next_share(void) { return CLP_CPU ? 1 : clp_group_items(); }
+CLP_INLINE uint clp_next_share(clp_item* item) { return item->looped ? 1 : clp_group_items(item); }
 
-#define CLP_SHARED_FOR(i, count) for (uint i = clp_first_share(item); i < count; i += clp_next_share())
+#define CLP_SHARED_FOR(i, count) for (uint i = clp_first_share(item); i < count; i += clp_next_share(item))
 
 typedef uint __attribute__((may_alias)) clp_word;
 typedef uint4 __attribute__((may_alias)) clp_wide_word;
 
-// A shared loop of one round is avoided, as PoCL 3.1 miscompiles what the optimiser makes of it.
 CLP_INLINE void clp_clear(clp_item* item, __local char* bytes, uint size) {
-  const uint words = size < 8 ? 0 : size / 4;
-  CLP_SHARED_FOR(i, words) ((__local clp_word*)bytes)[i] = 0;
-  if (size == 4 * words || clp_first_share(item) != 0) return;
-#pragma unroll
-  for (uint i = 0; i < 7; ++i)
-    if (4 * words + i < size) bytes[4 * words + i] = 0;
+  CLP_SHARED_FOR(i, size / 4) ((__local clp_word*)bytes)[i] = 0;
+  CLP_SHARED_FOR(i, size % 4) bytes[size - 1 - i] = 0;
+}
+
+CLP_INLINE void clp_clear_private(__private char* bytes, uint size, uint alignment) {
+  const uint words = alignment < 4 ? 0 : size / 4;
+  for (uint i = 0; i < words; ++i) ((__private clp_word*)bytes)[i] = 0;
+  for (uint i = 4 * words; i < size; ++i) bytes[i] = 0;
 }
 
 // More elements than any local memory has, so that a longer copy is sure to fault, and soon ends.

@@ -28,45 +28,45 @@ std::string unroll_pragma(const ASTContext& context, const Attr& attribute) {
 
 }  // namespace
 
-std::string FunctionWriter::statement(const Stmt* node, bool hinted) {
+std::string FunctionWriter::statement(const Stmt* node, const std::string& pragma) {
   if (!node) return ";\n";
-  if (const auto* expression = dyn_cast<Expr>(node)) return value(expression) + ";\n";
+  if (const auto* expression = dyn_cast<Expr>(node)) return hoist_into("", expression);
   for (const Expr* step : counter_steps(*node)) proved_not_to_overflow_.insert(step);
   switch (node->getStmtClass()) {
     case Stmt::NullStmtClass:
       return ";\n";
     case Stmt::BreakStmtClass:
-      return funnel_after_barrier() + "break;\n";
+      return "break;\n";
     case Stmt::ContinueStmtClass:
-      return funnel_after_barrier() + "continue;\n";
+      return "continue;\n";
     case Stmt::CompoundStmtClass: {
       std::string text = "{\n";
-      for (const Stmt* child : node->children()) {
-        if (isa<SwitchCase, LabelStmt>(child)) text += funnel_after_barrier();
-        text += statement(child);
-      }
+      for (const Stmt* child : node->children()) text += statement(child);
       return text + "}\n";
     }
     case Stmt::DeclStmtClass:
-      return initialise(*clang::cast<DeclStmt>(node)) + ";\n";
+      return initialise(*clang::cast<DeclStmt>(node));
     case Stmt::IfStmtClass:
       return if_statement(*clang::cast<IfStmt>(node));
     case Stmt::ForStmtClass:
-      return for_statement(*clang::cast<ForStmt>(node), hinted);
+      return for_statement(*clang::cast<ForStmt>(node), pragma);
     case Stmt::WhileStmtClass: {
       const auto& loop = *clang::cast<WhileStmt>(node);
+      if (waits(loop.getCond())) return waiting_loop(nullptr, loop.getCond(), loop.getBody(), true);
       const std::string condition = truth(loop.getCond());
-      return fmt::format("while ({}) {}", condition, loop_body(loop.getBody()));
+      return fmt::format("{}while ({}) {}", pragma, condition, block(loop.getBody()));
     }
     case Stmt::DoStmtClass: {
       const auto& loop = *clang::cast<DoStmt>(node);
-      const std::string body = loop_body(loop.getBody());
-      return fmt::format("do {}while ({});\n", body, truth(loop.getCond()));
+      if (waits(loop.getCond())) return waiting_loop(nullptr, loop.getCond(), loop.getBody(), false);
+      const std::string body = block(loop.getBody());
+      return fmt::format("{}do {}while ({});\n", pragma, body, truth(loop.getCond()));
     }
     case Stmt::SwitchStmtClass: {
       const auto& choice = *clang::cast<SwitchStmt>(node);
+      const std::string before = hoist(choice.getCond());
       const std::string subject = value(choice.getCond());
-      return fmt::format("switch ({}) {}", subject, branch(choice.getBody()));
+      return fmt::format("{}switch ({}) {}", before, subject, block(choice.getBody()));
     }
     case Stmt::CaseStmtClass:
       return case_label(*clang::cast<CaseStmt>(node));
@@ -77,20 +77,15 @@ std::string FunctionWriter::statement(const Stmt* node, bool hinted) {
       return label(labelled.getDecl()) + ": " + statement(labelled.getSubStmt());
     }
     case Stmt::GotoStmtClass:
-      return funnel_after_barrier() + fmt::format("goto {};\n", label(clang::cast<GotoStmt>(node)->getLabel()));
-    case Stmt::ReturnStmtClass: {
-      const Expr* result = clang::cast<ReturnStmt>(node)->getRetValue();
-      if (!function_.getReturnType()->isVoidType())
-        return return_statement(result ? value(result) : types_.zero(function_.getReturnType()));
-      const std::string effects = statement(result);
-      return fmt::format("{{ {}{}}}\n", effects, return_statement(""));
-    }
+      return fmt::format("goto {};\n", label(clang::cast<GotoStmt>(node)->getLabel()));
+    case Stmt::ReturnStmtClass:
+      return return_statement(clang::cast<ReturnStmt>(node)->getRetValue());
     case Stmt::AttributedStmtClass: {
       const auto& attributed = *clang::cast<AttributedStmt>(node);
-      std::string pragma;
+      std::string hint;
       for (const Attr* attribute : attributed.getAttrs())
-        if (pragma.empty()) pragma = unroll_pragma(context_, *attribute);
-      return fmt::format("{{{}{}}}\n", pragma, statement(attributed.getSubStmt(), true));
+        if (hint.empty() && !waits(node)) hint = unroll_pragma(context_, *attribute);
+      return statement(attributed.getSubStmt(), hint);
     }
     case Stmt::GCCAsmStmtClass:
       return assembly(*clang::cast<GCCAsmStmt>(node));
@@ -103,11 +98,23 @@ std::string FunctionWriter::block(const Stmt* node) {
   return isa<CompoundStmt>(node) ? statement(node) : "{\n" + statement(node) + "}\n";
 }
 
+std::string FunctionWriter::return_statement(const Expr* result) {
+  const QualType type = function_.getReturnType();
+  if (type->isVoidType()) return statement(result) + (lifetimes_ ? "return 0;\n" : "return;\n");
+  const std::string before = hoist(result);
+  const std::string text = result ? value(result) : types_.zero(type);
+  return lifetimes_ ? fmt::format("{}*result = {};\nreturn 0;\n", before, text) : fmt::format("return {};\n", text);
+}
+
 std::string FunctionWriter::if_statement(const IfStmt& node) {
-  std::string text = fmt::format("if ({}) ", truth(node.getCond()));
-  text += branch(node.getThen());
-  if (const Stmt* other = node.getElse()) text += "else " + (isa<IfStmt>(other) ? statement(other) : branch(other));
-  return text;
+  std::string text = hoist(node.getCond());
+  text += fmt::format("if ({}) ", truth(node.getCond()));
+  text += block(node.getThen());
+  const Stmt* other = node.getElse();
+  if (!other) return text;
+  // Drivers limit how deeply braces nest, so a long chain of `else if` gets none.
+  const auto* chained = dyn_cast<IfStmt>(other);
+  return text + "else " + (chained && !waits(chained->getCond()) ? statement(other) : block(other));
 }
 
 std::string FunctionWriter::case_label(const CaseStmt& node) {

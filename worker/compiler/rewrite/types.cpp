@@ -76,9 +76,10 @@ std::string TypeTable::pointer(LangAS space) const {
   return checked_ ? fmt::format("clp_{}", space_name(space)) : fmt::format("__{} char*", space_name(space));
 }
 
+// Mesa 22 crashes on {0} where that reaches a pointer inside an array.
 std::string TypeTable::zero(QualType type) {
   const bool braced = type->isAggregateType() || holds_pointer(type);
-  return fmt::format("(({}){})", value(type), braced ? "{0}" : "(0)");
+  return fmt::format("(({}){})", value(type), braced ? "{}" : "(0)");
 }
 
 std::string TypeTable::to_stored(QualType type, const std::string& text) {

@@ -20,7 +20,10 @@ constexpr int most_objects = 1 << 12;
 Unit::Unit(const ASTContext& context, const wire::Device& device, wire::CompiledProgram& program, bool checked)
     : context(context),
       checked(checked),
-      on_cpu(device.kind() == wire::Device::CPU),
+      device(device),
+      item_loops(device.group_form() == wire::Device::ITEM_LOOPS),
+      steers(checked && device.kind() == wire::Device::CPU),
+      trusts_guards(item_loops || device.kind() != wire::Device::CPU),
       interpreted(device.name().starts_with("Oclgrind")),
       types(context, device, checked),
       program_(program) {
@@ -53,6 +56,16 @@ void Unit::survey(const FunctionDecl& function) {
         if (argument->getType()->isPointerType()) raise(argument->getType(), 32);
     }
   }
+}
+
+bool Unit::is_resumable(const FunctionDecl& definition) {
+  if (!item_loops) return false;
+  const auto [entry, is_new] = resumable_.try_emplace(&definition);
+  if (!is_new) return entry->second;
+  return entry->second = llvm::any_of(reachable_from(definition), [](const FunctionDecl* reached) {
+           return llvm::any_of(nodes_of(reached->getBody()),
+                               [](const Stmt* node) { return is_barrier(builtin_called(*node)); });
+         });
 }
 
 const WrittenFunction& Unit::function(const FunctionDecl& definition) {

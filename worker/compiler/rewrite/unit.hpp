@@ -22,13 +22,22 @@ struct Object {
   auto operator<=>(const Object&) const = default;
 };
 
+/// A private variable that outlives a barrier. In item loops, the entry declares an array with one for each item.
+struct SavedVariable {
+  std::size_t slot;  ///< Where `clp_item.saved` has that array.
+  std::uint64_t stride;
+  std::uint64_t alignment;
+};
+
 struct WrittenFunction {
   std::string name;
   bool complete = false;
   bool uses_item = false;
-  std::size_t barriers = 0;            ///< Its own, and its calls of functions that have any.
-  std::size_t skippable_barriers = 0;  ///< Likewise, its branches that have one.
-  std::set<Object> objects;            ///< The variables and literals that it points to.
+  std::uint64_t barriers = 0;     ///< Where it can be resumed, with its calls expanded.
+  std::uint64_t stack_bytes = 0;  ///< Of the arrays and structs that are not saved, with its calls expanded.
+  std::vector<SavedVariable> saved;
+  std::map<clang::LangAS, std::uint64_t> spare_bytes;  ///< Its widest steered access.
+  std::set<Object> objects;                            ///< The variables and literals that it points to.
 };
 
 /// What the checked, or the unchecked, functions of one rewritten source share. Each part is written on first use, so
@@ -39,11 +48,15 @@ class Unit {
 
   const clang::ASTContext& context;
   const bool checked;
-  const bool on_cpu;
-  const bool interpreted;  ///< The device is Oclgrind.
+  const wire::Device& device;
+  const bool item_loops;     ///< Barriers become loops over items; see barriers.cpp.
+  const bool steers;         ///< An access that fails its check goes to spare memory, rather than being skipped.
+  const bool trusts_guards;  ///< The driver has no barrier at which it could take an item past its own guard.
+  const bool interpreted;    ///< The device is Oclgrind.
   TypeTable types;
-  bool skips_barrier_in_loop = false;
 
+  /// Whether the function returns at each barrier, to be called again.
+  bool is_resumable(const clang::FunctionDecl& definition);
   /// Throws if the function, or one that it calls, is refused.
   const WrittenFunction& function(const clang::FunctionDecl& definition);
   /// Declares a table in constant memory, once for each `key`.
@@ -53,6 +66,9 @@ class Unit {
   /// Where `clp_item.locals` has this variable.
   std::size_t local_slot(const clang::VarDecl& variable);
   std::size_t local_slots() const { return local_slots_.size(); }
+  void require_spare_bytes(std::uint64_t bytes) { program_.set_spare_bytes(std::max(program_.spare_bytes(), bytes)); }
+  std::size_t add_saved_slot() { return saved_slots_++; }
+  std::size_t saved_slots() const { return saved_slots_; }
 
   /// The code of a bad access at this place, without its object.
   std::uint32_t site(clang::SourceLocation location, bool write);
@@ -72,6 +88,7 @@ class Unit {
 
   wire::CompiledProgram& program_;
   std::map<const clang::FunctionDecl*, WrittenFunction> functions_;
+  std::map<const clang::FunctionDecl*, bool> resumable_;
   std::map<const void*, std::string> constants_;
   std::set<std::string> helpers_;
   std::map<const clang::VarDecl*, std::size_t> local_slots_;
@@ -81,6 +98,7 @@ class Unit {
   std::set<const clang::VarDecl*> bindings_;
   std::string heads_;
   std::string bodies_;
+  std::size_t saved_slots_ = 0;
   int names_ = 0;
 };
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <clpool/error.hpp>
+#include <optional>
+
+namespace clpool {
+namespace wire {
+class Device;
+class Kernel;
+}  // namespace wire
+
+/// Why the device cannot run the kernel at all: it lacks a float type, or the compiler has found no right form for it.
+std::optional<Error> obstacle_to(const wire::Kernel& kernel, const wire::Device& device);
+
+}  // namespace clpool

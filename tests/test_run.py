@@ -177,6 +177,16 @@ def test_a_node_in_no_pool_runs_here(nodes, tmp_path):
 
 
 @needs_oclgrind
+def test_a_local_run_leaves_the_current_folder_alone(desk):
+    names = ["new", "trimmed", "lending", "audit.log", "owner.sock", "speeds"]
+    for name in names:
+        (desk / name).write_text("mine")
+    x = np.ones(2 << 20, np.float32)
+    assert_same(desk.run("saxpy", "@x", "out", "--on", "local", x=x, y="x", a=1), 2 * x)
+    assert sorted(path.name for path in desk.folder.iterdir()) == sorted([*names, "x.npy", "result.npy"])
+    assert {(desk / name).read_text() for name in names} == {"mine"}
+
+
 def test_verify_agrees(desk):
     x, y = np.random.default_rng(4).standard_normal((2, 1000), np.float32)
     report = desk.report("run", "saxpy", "--global", 1000, "--out", "out=out.npy", "--verify", x=x, y=y, a=0.1)

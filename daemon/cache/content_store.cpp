@@ -32,7 +32,10 @@ std::uint64_t hash_bytes(std::uint64_t size) { return parcel_count(size) * conte
 
 }  // namespace
 
-ContentStore::ContentStore(fs::path folder, std::uint64_t limit) : folder_(std::move(folder)), limit_(limit) {
+ContentStore::ContentStore(fs::path folder, std::uint64_t limit)
+    : folder_(std::move(folder)), limit_(folder_.empty() ? 0 : limit) {
+  // Names under an empty path would be those of the current folder's files.
+  if (folder_.empty()) return;
   std::error_code error;
   fs::remove(folder_ / unnamed_entry, error);
   for (fs::directory_iterator file(folder_, error); file != fs::directory_iterator(); file.increment(error)) {
@@ -71,6 +74,7 @@ void ContentStore::evict_one() {
 }
 
 fs::path ContentStore::make_room(std::uint64_t bytes) {
+  if (limit_ == 0) fail(ErrorKind::io, "this worker keeps no cache");
   create_private_folder(folder_);
   const std::lock_guard lock(mutex_);
   std::error_code error;

@@ -48,11 +48,25 @@ serve() {
   wait -n
 }
 
+# Prints how many GPUs the job asked for with each task, or 0. Up to Slurm 23.02 that is a list such as "a100:2". Later
+# it is part of one such as "cpu=4,gres/gpu:a100=2", in which 23.11 has colons for the other signs.
+gpus_per_task() {
+  local requests request count=0 older=${SLURM_GPUS_PER_TASK:-}
+  IFS=, read -ra requests <<<"${SLURM_TRES_PER_TASK:-${older:+gres/gpu:${older//,/,gres/gpu:}}}"
+  for request in "${requests[@]}"; do
+    [[ $request =~ ^gres[/:]gpu([:=]|$) ]] || continue
+    if [[ $request =~ [:=]([0-9]+)$ ]]; then count=$((count + BASH_REMATCH[1])); else count=$((count + 1)); fi
+  done
+  echo "$count"
+}
+
 # Becomes a step with one task on each node, which has all of the job's GPUs there, however the job asked for them.
 start_workers() {
-  local nodes=$SLURM_JOB_NUM_NODES per_task=${SLURM_GPUS_PER_TASK:-}
-  [[ -z $per_task ]] || export SLURM_GPUS=$((${per_task##*:} * ${SLURM_NTASKS:-$nodes}))
-  unset SLURM_GPUS_PER_TASK SLURM_NTASKS_PER_GPU
+  local nodes=$SLURM_JOB_NUM_NODES per_task
+  per_task=$(gpus_per_task)
+  ((per_task == 0)) || export SLURM_GPUS=$((per_task * ${SLURM_NTASKS:-$nodes}))
+  # srun would apply these to the step's one task, which would then get only one task's GPUs.
+  unset SLURM_GPUS_PER_TASK SLURM_NTASKS_PER_GPU SLURM_NTASKS_PER_TRES SLURM_TRES_PER_TASK SLURM_TRES_BIND SLURM_GPU_BIND
   exec srun --nodes="$nodes" --ntasks="$nodes" --ntasks-per-node=1 --whole --kill-on-bad-exit \
     bash -euc "$(declare -f end_node make_node serve); serve"
 }

@@ -56,6 +56,7 @@ other=$(sbatch --parsable -N2 --gres=gpu:1 --wrap 'sleep 600')
 for vendor in nvidia amd intel careless; do job $vendor $vendor '-N1 --gres=gpu:1' true; done
 job no-gpu careless '-N1 -c1' 'LD_PRELOAD= clpool exec -- clinfo --raw >no-gpu.clinfo'
 job by-task nvidia '-N1 -n2 --gpus-per-task=1' true
+job by-task-and-cpu nvidia '-N1 -n2 -c1 --gpus-per-task=1' true
 job by-gpu nvidia '-N1 --gpus=2 --ntasks-per-gpu=1' true
 job uneven nvidia '-N2 --gpus=3' true
 job no-driver absent '-N1 --gres=gpu:1' true
@@ -112,7 +113,9 @@ def test_a_job_gets_the_gpu_that_slurm_assigned(results, vendor):
 
 
 def test_a_job_gets_all_of_its_gpus_however_it_asked(results):
-    assert gpus(results, "by-task") == gpus(results, "by-gpu") == [["GPU 1", "GPU 2"]]
+    assert (
+        gpus(results, "by-task") == gpus(results, "by-task-and-cpu") == gpus(results, "by-gpu") == [["GPU 1", "GPU 2"]]
+    )
     assert sorted(gpus(results, "uneven")) == [["GPU 1"], ["GPU 1", "GPU 2"]]
 
 

@@ -44,8 +44,10 @@ add_executable(data_client support/data_client.cpp)
 set_target_properties(data_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_link_libraries(data_client PRIVATE clpool)
 
-add_library(kill_at_write MODULE support/kill_at_write.cpp)
-set_target_properties(kill_at_write PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+foreach(preloaded kill_at_write two_drivers)
+  add_library(${preloaded} MODULE support/${preloaded}.cpp)
+  set_target_properties(${preloaded} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()
 
 add_library(faulty_driver MODULE support/faulty_driver.cpp)
 set_target_properties(faulty_driver PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

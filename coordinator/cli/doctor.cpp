@@ -80,6 +80,25 @@ std::string permission_remedy(const std::string& file) {
                      shell_word(file), join);
 }
 
+/// Mesa's rusticl offers only the devices of the drivers that a variable names.
+void check_rusticl(Findings& findings, const wire::Examination& seen, bool has_gpu) {
+  if (!seen.rusticl_is_empty()) return;
+  const auto what = fmt::format("Mesa's rusticl is installed and shows no device, as clpoold's RUSTICL_ENABLE {}",
+                                seen.rusticl_enable().empty() ? "is not set" : "is \"" + seen.rusticl_enable() + '"');
+  const auto remedy =
+      fmt::format("set RUSTICL_ENABLE=radeonsi for an AMD GPU, iris for Intel's, or llvmpipe for the CPU, {}, and {}",
+                  acts_for_service() ? "as an Environment= line under [Service] in `sudo systemctl edit clpool`"
+                                     : "where clpoold and clpool are started",
+                  restart_remedy());
+  if (has_gpu) {
+    Findings::ok(fmt::format("{}; to serve a further device, {}", what, remedy));
+  } else if (seen.devices().empty() && !seen.has_why_no_devices()) {
+    findings.problem(what, remedy);
+  } else {
+    Findings::warning(what, remedy);
+  }
+}
+
 void check_drivers(Findings& findings, const wire::Examination& seen, const Config& config) {
   const bool has_gpu = std::ranges::count(seen.devices(), wire::Device::GPU, &wire::Device::kind) > 0;
   for (const auto& file : seen.closed_gpu_files()) {
@@ -87,6 +106,9 @@ void check_drivers(Findings& findings, const wire::Examination& seen, const Conf
     // NVIDIA's driver works without the files in /dev/dri.
     has_gpu ? Findings::warning(what, permission_remedy(file)) : findings.problem(what, permission_remedy(file));
   }
+  check_rusticl(findings, seen, has_gpu);
+  // A closed file explains better why the config's GPU is missing.
+  if (seen.has_why_no_devices() && seen.closed_gpu_files().empty()) throw from_wire(seen.why_no_devices());
   const auto* remedy =
       "install the GPU's OpenCL driver (nvidia-opencl-icd, intel-opencl-icd, or for AMD ROCm or mesa-opencl-icd), or "
       "pocl-opencl-icd for the CPU; check it with `clinfo`, and restart clpoold";

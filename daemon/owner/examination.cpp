@@ -3,11 +3,12 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include <clpool/error.hpp>
 #include <span>
 
+#include "common/base/fail.hpp"
 #include "common/base/release.hpp"
 #include "worker/sandbox/sandbox.hpp"
+#include "worker/supervisor/devices.hpp"
 
 namespace clpool {
 namespace {
@@ -31,10 +32,10 @@ void handle_examination(OwnerService& service, const std::function<std::vector<w
     examination.set_sandbox_gaps(sandbox_gaps());
     list_gpu_files(examination);
     try {
+      examination.MergeFrom(examine_drivers());
       for (auto& device : devices()) *examination.add_devices() = std::move(device);
-    } catch (const Error&) {
-      // A closed file explains better why the config's GPU is missing.
-      if (examination.closed_gpu_files().empty()) throw;
+    } catch (const Error& error) {
+      to_wire(error, *examination.mutable_why_no_devices());
     }
     return reply;
   });

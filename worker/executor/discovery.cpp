@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <cstdlib>
 #include <optional>
 #include <set>
 #include <sstream>
+
+#include "proto/owner.pb.h"
+#include "worker/executor/hardware.hpp"
 
 namespace clpool {
 namespace {
@@ -72,39 +75,56 @@ wire::Device describe(const cl::Device& device, const std::string& platform, std
   return out;
 }
 
-/// What tells that two platforms offer the same hardware, where anything does.
-std::optional<std::string> hardware_of(const FoundDevice& device) {
-  if (device.description.kind() == wire::Device::CPU) return "cpu";
-  if (std::ranges::count(device.description.extensions(), "cl_khr_pci_bus_info") == 0) return {};
-  return raw_property(device.handle, CL_DEVICE_PCI_BUS_INFO_KHR);
+std::vector<cl::Platform> platforms_by_preference() {
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);
+  // Serving the pool's own devices would send work round in circles.
+  std::erase_if(platforms, [](const cl::Platform& one) { return one.getInfo<CL_PLATFORM_NAME>() == "clpool"; });
+  std::ranges::stable_sort(platforms, {}, driver_kind);
+  return platforms;
+}
+
+std::vector<cl::Device> devices_of(const cl::Platform& platform) {
+  std::vector<cl::Device> devices;
+  platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+  return devices;
 }
 
 }  // namespace
 
 std::vector<FoundDevice> discover_devices() {
-  std::vector<cl::Platform> platforms;
-  cl::Platform::get(&platforms);
   std::vector<FoundDevice> found;
   std::set<std::string> ids;
-  std::map<std::string, std::string> platform_of_hardware;
-  for (const auto& platform : platforms) {
+  std::vector<Hardware> taken;
+  for (const auto& platform : platforms_by_preference()) {
     const std::string name = platform.getInfo<CL_PLATFORM_NAME>();
-    // Serving the pool's own devices would send work round in circles.
-    if (name == "clpool") continue;
-    std::vector<cl::Device> devices;
-    platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+    const auto devices = devices_of(platform);
+    // One driver's devices are distinct, though the parts of a partitioned card share its address.
+    const auto of_other_drivers = taken;
     for (std::size_t i = 0; i < devices.size(); ++i) {
       if (devices[i].getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE ||
           devices[i].getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE)
         continue;
       FoundDevice device{devices[i], describe(devices[i], name, i)};
-      const auto hardware = hardware_of(device);
-      if (hardware && platform_of_hardware.emplace(*hardware, name).first->second != name) continue;
-      if (ids.insert(device.description.id()).second) found.push_back(std::move(device));
+      const Hardware hardware(devices[i], device.description.kind(), driver_kind(platform));
+      if (std::ranges::any_of(of_other_drivers, [&](const Hardware& other) { return hardware.repeats(other); }))
+        continue;
+      if (!ids.insert(device.description.id()).second) continue;
+      taken.push_back(hardware);
+      found.push_back(std::move(device));
     }
   }
   std::ranges::stable_sort(found, std::greater{}, [](const FoundDevice& device) { return device.description.kind(); });
   return found;
+}
+
+wire::Examination examine_platforms() {
+  wire::Examination seen;
+  for (const auto& platform : platforms_by_preference()) {
+    if (driver_kind(platform) == DriverKind::rusticl && devices_of(platform).empty()) seen.set_rusticl_is_empty(true);
+  }
+  if (const char* enabled = std::getenv("RUSTICL_ENABLE")) seen.set_rusticl_enable(enabled);
+  return seen;
 }
 
 }  // namespace clpool

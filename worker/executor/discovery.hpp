@@ -6,13 +6,19 @@
 #include "worker/executor/opencl.hpp"
 
 namespace clpool {
+namespace wire {
+class Examination;
+}
 
 struct FoundDevice {
   cl::Device handle;
   wire::Device description;
 };
 
-/// The devices of all platforms, each once, GPUs first.
+/// The devices of all platforms, GPUs first. Hardware that several drivers offer comes once, from its vendor's.
 std::vector<FoundDevice> discover_devices();
+
+/// What `clpool doctor` needs to know of drivers that offer no device.
+wire::Examination examine_platforms();
 
 }  // namespace clpool

@@ -11,6 +11,7 @@
 
 #include "common/base/process.hpp"
 #include "common/transport/frame.hpp"
+#include "proto/owner.pb.h"
 #include "worker/executor/pinning.hpp"
 #include "worker/executor/printed.hpp"
 #include "worker/executor/runner.hpp"
@@ -25,6 +26,7 @@ void list_devices() {
   wire::DeviceList list;
   for (const auto& device : discover_devices()) *list.add_devices() = device.description;
   send_message(Process::channel_fd, list, never);
+  send_message(Process::channel_fd, examine_platforms(), never);
 }
 
 /// Lets the daemon's threads fill the staging area.

@@ -8,22 +8,40 @@
 #include "common/state/device_choice.hpp"
 #include "common/state/home.hpp"
 #include "common/transport/frame.hpp"
+#include "proto/owner.pb.h"
 
 namespace clpool {
+namespace {
 
-std::vector<wire::Device> find_devices() {
+struct DriverListing {
+  wire::DeviceList list;
+  wire::Examination examination;
+};
+
+DriverListing list_drivers() {
   // PoCL offers no device unless it can make its cache, and a service may have no home to write to.
   const auto cache = "XDG_CACHE_HOME=" + Home::find().cache.string();
   Process executor(helper_program("clpool-executor"), {.arguments = {"--list"}, .environment = {cache}});
-  wire::DeviceList list;
+  DriverListing listing;
   try {
-    receive_message(executor.channel(), list, Clock::now() + std::chrono::seconds(60));
+    const auto deadline = Clock::now() + std::chrono::seconds(60);
+    receive_message(executor.channel(), listing.list, deadline);
+    receive_message(executor.channel(), listing.examination, deadline);
   } catch (const Error&) {
     fail(ErrorKind::device, "listing the OpenCL devices failed ({}); `clinfo` shows whether the drivers work",
          executor.end());
   }
+  return listing;
+}
+
+}  // namespace
+
+std::vector<wire::Device> find_devices() {
+  const auto list = list_drivers().list;
   return {list.devices().begin(), list.devices().end()};
 }
+
+wire::Examination examine_drivers() { return list_drivers().examination; }
 
 std::vector<wire::Device> choose_devices(std::vector<wire::Device> found, std::span<const std::string> choices) {
   std::vector<bool> picked(found.size());

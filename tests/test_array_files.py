@@ -184,6 +184,39 @@ def test_png_samples_keep_their_values(desk):
     assert_says(refusal(desk, "uchar4", "clear.png"), "truncated")
 
 
+def test_cast_scales_a_16_bit_png_down_to_bytes(desk):
+    deep = np.arange(1 << 16, dtype=np.uint16).reshape(256, 256)
+    Image.fromarray(deep).save(desk / "deep.png")
+    scaled = np.round(deep.ravel() / 257)
+    assert np.array_equal(through(desk, "uchar", "deep.png", "--cast"), scaled)
+    assert np.array_equal(
+        through(desk, "uchar4", "deep.png", "--cast"), np.c_[scaled, scaled, scaled, 255 + 0 * scaled]
+    )
+    assert np.array_equal(through(desk, "float", "deep.png", "--cast"), deep.ravel())
+
+
+@pytest.mark.parametrize("flags", [[], ["--cast"]])
+@pytest.mark.parametrize(("samples", "depth"), [([0, 300, 65535], 16), ([0, 7, 255], 8)])
+def test_what_comes_of_a_16_bit_png_is_not_clipped_to_8(desk, flags, samples, depth):
+    Image.fromarray(np.array([samples], np.uint16)).save(desk / "deep.png")
+    words = ("run", kernel("pass_float"), "--global", 3, "in=deep.png", "out=zeros:1x3", "--out", "out=out.png")
+    desk.clpool(*words, *flags)
+    assert np.array(Image.open(desk / "out.png")).tolist() == [samples]
+    assert (desk / "out.png").read_bytes()[24] == depth
+
+
+def test_names_of_fields_beyond_ascii(desk):
+    table = np.array([(1, 2.5)], [("gr\u00f6\u00dfe", "<i4"), ("b", "<f4")])
+    np.save(desk / "in.npy", table)
+    (desk / "job.toml").write_text("""
+        buffers = { table = "in.npy", x = "zeros:1" }
+        steps = [{ kernel = "saxpy", global = 1, args = { x = "x", y = "x", out = "x", a = 1 } }]
+        outputs = { table = "out.npy" }
+    """)
+    desk.clpool("run", "job.toml")
+    assert_same(desk.load("out.npy"), table)
+
+
 def test_floats_go_into_a_png_only_unchanged_or_with_cast(desk):
     words = ("run", kernel("pass_float"), "--global", 2, "out=zeros:1x2", "--out", "out=out.png")
     values = {"in": np.array([7, 300.5], np.float32)}

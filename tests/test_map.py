@@ -1,6 +1,7 @@
 """`clpool map`."""
 
 import json
+import os
 import signal
 
 import numpy as np
@@ -74,6 +75,69 @@ def test_bad_items_stop_nothing_and_leave_no_old_output(desk):
     assert_same(desk.load("out/19.npy"), 3 * inputs[19])
 
 
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [{"a": "2,5"}, {"a": "two"}, {"y": "yy.npy"}, {"y": "y.npz"}, {"y": "zeros:0x"}, {"--local": 0}, {"--offset": 60}],
+)
+def test_a_mistyped_command_leaves_a_finished_batch_as_it_is(desk, mistake):
+    make_inputs(desk, 3)
+    np.save(desk / "y.npy", np.ones(50, np.float32))
+    desk.clpool(*SAXPY, y="y.npy", a=2)
+    before = files_in(desk / "out")
+    assert desk.clpool(*SAXPY, status=None, **{"y": "y.npy", "a": 3, **mistake}).returncode != 0
+    assert files_in(desk / "out") == before
+    assert counts(desk.report(*SAXPY, y="y.npy", a=2)) == (0, 3, 0)
+
+
+def test_only_its_own_stale_files_are_deleted_and_none_is_overwritten(desk):
+    inputs = make_inputs(desk, 5)
+    desk.clpool(*SAXPY, "y=x", a=1)
+    (desk / "out/1.npy.stale").write_text("mine")
+    (desk / "out/2.npy").write_text("edited before")
+    for i in range(4):
+        (desk / f"in/{i}.npy").write_text("damaged")
+    for _ in range(2):
+        desk.clpool(*SAXPY, "y=x", a=1, status=1)
+    assert [path.name for path in desk.folder.glob("out/*.npy")] == ["4.npy"]
+    (desk / "out/3.npy.stale").write_text("edited after")
+
+    for i in range(4):
+        np.save(desk / f"in/{i}.npy", inputs[i])
+    assert counts(desk.report(*SAXPY, "y=x", a=1)) == (4, 1, 0)
+    assert_same(desk.load("out/1.npy.2.stale"), 2 * inputs[1])
+    stale = {path.name: path.read_text() for path in desk.folder.glob("out/*.npy.stale")}
+    assert stale == {"1.npy.stale": "mine", "2.npy.stale": "edited before", "3.npy.stale": "edited after"}
+
+
+def test_a_manifest_takes_the_place_of_no_other_file(desk):
+    make_inputs(desk, 2)
+    words = (*SAXPY, "y=x", "a=1", "--manifest")
+    os.mkfifo(desk / "pipe")
+    (desk / "notes.txt").write_text("mine")
+    for name in "pipe", "notes.txt", "in":
+        assert "not a manifest" in desk.clpool(*words, name, status=1).stderr
+    assert (desk / "pipe").is_fifo() and (desk / "notes.txt").read_text() == "mine"
+    assert "is an output" in desk.clpool(*words, "out/1.npy", status=2).stderr
+    (desk / "link").symlink_to("kept.jsonl")
+    desk.clpool(*words, "link")
+    assert (desk / "link").is_symlink() and desk.report(*words, "kept.jsonl")["skipped"] == 2
+
+
+def test_outputs_of_both_a_job_file_and_the_command_are_found_current(desk):
+    make_inputs(desk, 1)
+    (desk / "job.toml").write_text("""
+        buffers = { x = "zeros:1", other = "zeros:7" }
+        steps = [{ kernel = "saxpy", global = "@x", args = { x = "x", y = "x", out = "other", a = 1 } }]
+        outputs = { other = "other.npy" }
+    """)
+    words = ("map", "job.toml", "--each", "x=in/*", "--out", "x=out/{name}")
+    assert [counts(desk.report(*words)) for _ in range(2)] == [(1, 0, 0), (0, 1, 0)]
+
+
 def test_an_endless_item_fails_alone(desk):
     (desk / "in").mkdir()
     for i in range(12):
@@ -128,6 +192,20 @@ def test_rows_that_are_refused(desk, text, parts):
     (desk / "rows.csv").write_text(text)
     words = ("map", kernel("number_items"), "--global", 1, "--rows", "rows.csv", "--out", "out={index}.npy")
     assert_says(desk.clpool(*words, status=1).stderr, *parts)
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("mac_roman", 3), ("utf-16", 1), ("utf-16-le", 1)])
+def test_text_that_is_not_utf8(desk, encoding, line):
+    words = ("map", "saxpy", "--global", 1, "x=zeros:1", "y=x", "a=1", "--rows", "rows.csv", "--out", "out={town}.npy")
+    rows = "town\r\nBern\r\nGen\u00e8ve\r\n"
+    (desk / "rows.csv").write_bytes(rows.encode(encoding))
+    (desk / "job.toml").write_bytes('# Towns\n[outputs]\nx = "Gen\u00e8ve.npy"\n'.encode(encoding))
+    assert_says(desk.clpool(*words, status=1).stderr, f"rows.csv:{line}:", "save it as UTF-8")
+    assert_says(desk.clpool("run", "job.toml", status=1).stderr, f"job.toml:{line}:", "save it as UTF-8")
+    assert sorted(files_in(desk.folder)) == ["job.toml", "rows.csv"]
+    (desk / "rows.csv").write_bytes(rows.encode())
+    desk.clpool(*words)
+    assert (desk / "Gen\u00e8ve.npy").exists()
 
 
 def test_a_job_file_over_every_file_and_row(desk):

@@ -68,8 +68,7 @@ def test_map_on_a_full_disk(small_disk):
     # Now there is room for the manifest, and none for an output.
     os.truncate(out / "filler", (out / "filler").stat().st_size - (16 << 10))
     assert_says(desk.clpool(*words, x=-x, status=1).stderr, "2.npy", "No space left on device")
-    assert [contents(out)[f"{a}.npy.stale"] for a in "123"] == [before[f"{a}.npy"] for a in "123"]
-    assert not list(out.glob("*.npy"))
+    assert [contents(out)[f"{a}.npy"] for a in "123"] == [before[f"{a}.npy"] for a in "123"]
 
     (out / "filler").unlink()
     assert desk.report(*words, x=-x)["done"] == 3

@@ -9,6 +9,7 @@
 
 #include "common/base/crypto.hpp"
 #include "common/base/fail.hpp"
+#include "common/base/file_changes.hpp"
 #include "common/base/text.hpp"
 
 namespace clpool {
@@ -26,11 +27,7 @@ bool link_open_file(const Fd& file, const std::filesystem::path& name, const std
   return false;
 }
 
-}  // namespace
-
-std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) fail_file("read", path);
+std::string read_to_end(const Fd& file, const std::filesystem::path& path, std::uint64_t limit) {
   std::string bytes;
   std::array<char, 1 << 16> block;
   while (const auto count = ::read(file.get(), block.data(), block.size())) {
@@ -41,6 +38,21 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
     }
   }
   return bytes;
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
+  constexpr int attempts = 3;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) fail_file("read", path);
+    const auto before = status_of(file.get());
+    auto bytes = read_to_end(file, path, limit);
+    if (!S_ISREG(before.st_mode) || !was_written(before, status_of(file.get()))) return bytes;
+  }
+  fail(ErrorKind::io, "{} changed while it was being read; try again once nothing is writing to it",
+       printable(path.string()));
 }
 
 std::string file_stamp(const std::filesystem::path& path) {

@@ -8,6 +8,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/base/utf8.hpp"
 #include "common/state/toml_number.hpp"
 #include "common/transport/address.hpp"
 
@@ -158,6 +159,7 @@ Config Config::read(const std::filesystem::path& file) {
   Config config;
   if (std::error_code error; !std::filesystem::exists(file, error) && !error) return config;
   const auto text = read_file(file, max_config_bytes);
+  require_utf8(text, file);
   try {
     read_settings(config, toml::parse(text), "");
   } catch (const toml::parse_error& error) {

@@ -63,6 +63,15 @@ void map_job(MapLine& line) {
     fmt::print(stderr, "{} done, {} up to date and {} failed, in {:.1f} s.\n", result.done, result.skipped,
                result.failed, std::chrono::duration<double>(time).count());
   }
+  if (result.overwritten > 0) {
+    fail(ErrorKind::io,
+         "another batch has meanwhile replaced the outputs of {} of {} items; run this one again, or give each its own "
+         "--out",
+         result.overwritten, items);
+  }
+  if (!result.sets_failed_aside()) {
+    fail(ErrorKind::bad_input, "{0} of {0} items failed, so any old outputs were left as they are", items);
+  }
   if (result.failed > 0) {
     fail(ErrorKind::bad_input, "{} of {} items failed; {} lists them, and their old outputs now end in .stale",
          result.failed, items, printable(manifest.string()));

@@ -133,7 +133,7 @@ void run_job(const RunLine& line) {
     make_verifier(schedule.site());
     check_without_running(schedule, bound, line, report);
   } else {
-    run_and_save(schedule, bound, line, make_verifier, report);
+    bound.blame_changed_inputs([&] { run_and_save(schedule, bound, line, make_verifier, report); });
     print_warnings(*report.warnings);
   }
   report.time = Clock::now() - start;

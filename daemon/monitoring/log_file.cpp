@@ -1,29 +1,20 @@
 #include "daemon/monitoring/log_file.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <tuple>
 
 #include "common/base/fail.hpp"
+#include "common/base/file_changes.hpp"
 #include "common/base/text.hpp"
 
 namespace clpool {
-namespace {
-
-bool is_at(const Fd& file, const std::filesystem::path& path) {
-  struct stat open {};
-  struct stat named {};
-  return ::fstat(file.get(), &open) == 0 && ::stat(path.c_str(), &named) == 0 && open.st_ino == named.st_ino;
-}
-
-}  // namespace
 
 off_t LogFile::open_at_end() {
   // The owner, or logrotate, may have taken the file away.
-  if (!file_ || !is_at(file_, path_))
+  if (!file_ || !is_still_at(file_.get(), path_))
     file_ = Fd(::open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
   if (!file_) fail_errno(fmt::format("cannot open {}", printable(path_.string())));
   return ::lseek(file_.get(), 0, SEEK_END);

@@ -14,7 +14,10 @@ namespace {
 /// Elements of an input, for as long as they are on their way.
 struct InputLoan {
   InputLoan(std::shared_ptr<const Input> from, std::uint64_t begin, std::uint64_t end)
-      : input(std::move(from)), first(begin), count(end - begin), bytes(input->read(first, count, scratch)) {}
+      : input(std::move(from)), first(begin), count(end - begin) {
+    if (input->reads_file()) reading.emplace(input->file());
+    bytes = input->read(first, count, scratch);
+  }
   InputLoan(const InputLoan&) = delete;
   InputLoan& operator=(const InputLoan&) = delete;
   ~InputLoan() {
@@ -23,6 +26,7 @@ struct InputLoan {
   }
 
   std::shared_ptr<const Input> input;
+  std::optional<FileBytes::Reading> reading;
   std::uint64_t first;
   std::uint64_t count;
   ScratchBytes scratch;
@@ -31,27 +35,42 @@ struct InputLoan {
 
 }  // namespace
 
-Input::Input(const std::filesystem::path& path, const Type* element, bool cast) : file_(path), cast_(cast) {
-  const auto format = require_format(path);
+Input::Input(const std::filesystem::path& path, const Type* element, bool cast)
+    : Input(std::make_shared<const FileBytes>(path), require_format(path), element, cast) {}
+
+Input::Input(std::shared_ptr<const FileBytes> file, FileFormat format, const Type* element, bool cast)
+    : file_(std::move(file)), cast_(cast) {
+  try {
+    const FileBytes::Reading reading(*file_);
+    open(format, element);
+  } catch (const Error&) {
+    // A file that is being rewritten looks damaged.
+    file_->require_unchanged();
+    throw;
+  }
+  if (!reads_file()) file_->require_unchanged();
+}
+
+void Input::open(FileFormat format, const Type* element) {
   if (format == FileFormat::bin) {
     open_raw(element != nullptr ? *element : own_type({}));
     return;
   }
   if (format == FileFormat::png) {
-    auto image = decode_png(file_.bytes(), element != nullptr ? element->lanes : 0, cast, decoded_);
+    auto image = decode_png(file_->bytes(), element, cast_, decoded_);
     is_image_ = true;
     array_ = std::move(image.form);
     data_ = image.samples;
   } else {
-    auto header = read_npy_header(as_text(file_.bytes()));
+    auto header = read_npy_header(as_text(file_->bytes()));
     array_ = std::move(header.form);
     fortran_order_ =
         header.fortran_order && std::ranges::count_if(array_.shape, [](auto size) { return size > 1; }) > 1;
-    data_ = file_.bytes().subspan(header.data_offset);
+    data_ = file_->bytes().subspan(header.data_offset);
   }
 
   form_.element = element != nullptr ? *element : own_type(array_.type);
-  mapping_ = map_array(array_, form_.element, cast);
+  mapping_ = map_array(array_, form_.element, cast_);
   form_.shape = mapping_.shape;
   form_.saved = array_for(form_.element, form_.shape, &array_.type);
   // A flat array of vectors comes back flat.
@@ -60,14 +79,14 @@ Input::Input(const std::filesystem::path& path, const Type* element, bool cast) 
     form_.saved.type.kind = ArrayType::Kind::boolean;
   }
 
-  if (!cast && may_change_values(mapping_)) {
+  if (!cast_ && may_change_values(mapping_)) {
     ScratchBytes discarded;
     for_each_block(form_, [&](std::uint64_t first, std::uint64_t count) { read(first, count, discarded); });
   }
 }
 
 void Input::open_raw(const Type& element) {
-  data_ = file_.bytes();
+  data_ = file_->bytes();
   if (data_.size() % element.size != 0) {
     fail(ErrorKind::bad_argument, "its {} bytes are not a whole number of {} elements, which have {} bytes each",
          data_.size(), element.name, element.size);
@@ -83,7 +102,7 @@ std::span<const std::byte> Input::read(std::uint64_t first, std::uint64_t count,
   ScratchBytes reordered;
   if (fortran_order_) {
     const auto room = (identity ? scratch : reordered).take(items.size());
-    gather_c_order(file_, data_.data(), array_, first * mapping_.file_size / array_.type.size, room);
+    gather_c_order(*file_, data_.data(), array_, first * mapping_.file_size / array_.type.size, room);
     items = room;
   }
   if (identity) return items;
@@ -94,7 +113,7 @@ std::span<const std::byte> Input::read(std::uint64_t first, std::uint64_t count,
 }
 
 void Input::release(std::uint64_t first, std::uint64_t count) const {
-  if (!is_image_) file_.release(data_.subspan(first * mapping_.file_size, count * mapping_.file_size));
+  if (reads_file()) file_->release(data_.subspan(first * mapping_.file_size, count * mapping_.file_size));
 }
 
 HostBytes lend_bytes(std::shared_ptr<const Input> input, std::uint64_t offset, std::uint64_t size) {

@@ -26,17 +26,25 @@ class Input {
   /// Refuses all that can be wrong with the file, a value that would change included. With no `element`, the file's own
   /// type serves.
   Input(const std::filesystem::path& path, const Type* element, bool cast);
+  /// The same from a file that is open already.
+  Input(std::shared_ptr<const FileBytes> file, FileFormat format, const Type* element, bool cast);
 
   const BufferForm& form() const { return form_; }
+  const FileBytes& file() const { return *file_; }
+  /// Whether the kernels get a PNG's samples in the range of 16 bits.
+  bool is_16_bit_image() const { return is_image_ && array_.type.scalar == Scalar::u16; }
   /// Elements as the device lays them out: straight from the file if it has them so, and otherwise in `scratch`.
   std::span<const std::byte> read(std::uint64_t first, std::uint64_t count, ScratchBytes& scratch) const;
   /// Gives back the memory that reading them took.
   void release(std::uint64_t first, std::uint64_t count) const;
+  /// False if they were all taken from the file when it was opened.
+  bool reads_file() const { return !is_image_; }
 
  private:
+  void open(FileFormat format, const Type* element);
   void open_raw(const Type& element);
 
-  FileBytes file_;
+  std::shared_ptr<const FileBytes> file_;
   ScratchBytes decoded_;
   bool is_image_ = false;
   bool cast_;

@@ -154,6 +154,15 @@ class NpyHeaderReader {
   std::string_view rest_;
 };
 
+std::string utf8_from_latin1(std::string_view text) {
+  std::string result;
+  for (const unsigned char code : text) {
+    if (code >= 0x80) result += static_cast<char>(0xc0U | code >> 6U);
+    result += static_cast<char>(code >= 0x80 ? code & 0xbfU : code);
+  }
+  return result;
+}
+
 std::string npy_descr(const ArrayType& type) {
   if (type.kind == ArrayType::Kind::bytes) return fmt::format("'|V{}'", type.size);
   if (type.kind != ArrayType::Kind::record) {
@@ -194,7 +203,9 @@ NpyHeader read_npy_header(std::string_view file) {
   require_header(length <= max_npy_header, "it is longer than the limit of 1 MiB");
   require_bytes(text_at + length);
 
-  auto header = NpyHeaderReader(file.substr(text_at, length)).read();
+  // The format has the names of fields in Latin-1 before version 3.
+  const auto text = file.substr(text_at, length);
+  auto header = NpyHeaderReader(version < 3 ? utf8_from_latin1(text) : std::string(text)).read();
   header.data_offset = text_at + length;
   require_header(header.form.type.size > 0, "its items have no size");
   require_bytes(header.data_offset + product(header.form.shape, header.form.type.size));

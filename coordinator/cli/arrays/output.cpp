@@ -36,7 +36,7 @@ std::filesystem::path real_path(const std::filesystem::path& path) {
   return error ? absolute.lexically_normal() : real;
 }
 
-Output::Output(const std::filesystem::path& path, const BufferForm& form, bool cast)
+Output::Output(const std::filesystem::path& path, const BufferForm& form, bool cast, bool may_need_16_bits)
     : format_(require_format(path)), cast_(cast), path_(behind_links(path)), file_(path_), array_(form.saved) {
   if (struct stat old{}; ::stat(path_.c_str(), &old) == 0) {
     if (!S_ISREG(old.st_mode)) fail(ErrorKind::io, "it exists, and is not a regular file");
@@ -55,7 +55,8 @@ Output::Output(const std::filesystem::path& path, const BufferForm& form, bool c
       fail(ErrorKind::bad_argument, "a PNG cannot hold a {} array; save it as .npy", numpy_name(array_.type));
     }
     require_image_shape(array_.shape);
-    if (array_.type.scalar != Scalar::u16) array_.type = number_type(Scalar::u8);
+    depth_by_values_ = may_need_16_bits && array_.type.scalar != Scalar::u16;
+    if (array_.type.scalar != Scalar::u16) array_.type = number_type(depth_by_values_ ? Scalar::u16 : Scalar::u8);
     image_ = converted_.take(product(array_.shape, array_.type.size));
   } else {
     const auto header = npy_header(array_);
@@ -96,7 +97,8 @@ void Output::append(std::span<const std::byte> elements) {
 }
 
 void Output::finish() {
-  if (format_ == FileFormat::png) file_.write(encode_png({array_, image_}));
+  if (format_ != FileFormat::png) return;
+  file_.write(encode_png(depth_by_values_ ? narrow_if_exact(array_, image_) : Image{array_, image_}));
 }
 
 }  // namespace clpool::cli

@@ -14,14 +14,16 @@ std::filesystem::path real_path(const std::filesystem::path& path);
 /// A buffer on its way into an array file. Nothing is seen at the path before `commit`.
 class Output {
  public:
-  /// Refuses all that is known by now to go wrong: the shape, the folder, or the room on the disk.
-  Output(const std::filesystem::path& path, const BufferForm& form, bool cast);
+  /// Refuses all that is known by now to go wrong: the shape, the folder, or the room on the disk. With
+  /// `may_need_16_bits`, a PNG of any type takes that depth if a value is above 255.
+  Output(const std::filesystem::path& path, const BufferForm& form, bool cast, bool may_need_16_bits);
 
   /// The next whole elements, as the device lays them out.
   void append(std::span<const std::byte> elements);
   /// After the last elements. All that can fail but `commit` has then been done.
   void finish();
   void commit() { file_.commit(); }
+  int fd() const { return file_.fd(); }
 
  private:
   void reserve(std::uint64_t bytes) const;
@@ -29,6 +31,7 @@ class Output {
 
   FileFormat format_;
   bool cast_;
+  bool depth_by_values_ = false;
   std::filesystem::path path_;
   AtomicFile file_;
   ArrayForm array_;

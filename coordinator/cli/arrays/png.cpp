@@ -87,7 +87,9 @@ void require_opaque(std::span<const std::byte> samples, std::size_t sample_size)
 
 }  // namespace
 
-Image decode_png(std::span<const std::byte> file, std::uint32_t channels, bool cast, ScratchBytes& memory) {
+Image decode_png(std::span<const std::byte> file, const Type* element, bool cast, ScratchBytes& memory) {
+  const std::uint32_t channels = element != nullptr ? element->lanes : 0;
+  const bool to_8_bits = cast && element != nullptr && element->scalar && size_of(*element->scalar) == 1;
   Libpng state(false);
   int passes = 0;
   bool grey_palette = false;
@@ -96,6 +98,7 @@ Image decode_png(std::span<const std::byte> file, std::uint32_t channels, bool c
     png_read_info(state.png, state.info);
     grey_palette = has_grey_palette(state);
     png_set_expand(state.png);
+    if (to_8_bits) png_set_scale_16(state.png);
     png_set_swap(state.png);
     if (channels == 3 || channels == 4) png_set_gray_to_rgb(state.png);
     if (channels == 2 || channels == 4) png_set_add_alpha(state.png, 0xffff, PNG_FILLER_AFTER);
@@ -125,6 +128,19 @@ Image decode_png(std::span<const std::byte> file, std::uint32_t channels, bool c
   }
   if (shape[2] == 1) shape.pop_back();
   return {{type, shape}, samples};
+}
+
+bool is_16_bit_png(std::span<const std::byte> file) {
+  // The header is always the first chunk.
+  constexpr std::size_t bit_depth_at = 24;
+  return file.size() > bit_depth_at && file[bit_depth_at] == std::byte{16};
+}
+
+Image narrow_if_exact(ArrayForm form, std::span<std::byte> samples) {
+  for (std::size_t high = 1; high < samples.size(); high += 2) {
+    if (samples[high] != std::byte{0}) return {std::move(form), samples};
+  }
+  return {{number_type(Scalar::u8), std::move(form.shape)}, shorten_pixels(samples, 2, 1)};
 }
 
 void require_image_shape(const Shape& shape) {

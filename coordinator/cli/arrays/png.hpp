@@ -13,9 +13,14 @@ struct Image {
   std::span<const std::byte> samples;
 };
 
-/// The samples as they are stored, with no gamma applied. For `channels` of 2 to 4, grey is spread to colour and an
-/// opaque alpha is added, as needed. An alpha that is in the way is dropped if it is opaque, or if `cast`.
-Image decode_png(std::span<const std::byte> file, std::uint32_t channels, bool cast, ScratchBytes& memory);
+/// The samples as they are stored, with no gamma applied, for a parameter of that type if there is one. For 2 to 4
+/// lanes, grey is spread to colour and an opaque alpha is added, as needed. An alpha that is in the way is dropped if
+/// it is opaque, or if `cast`. With `cast`, 16-bit samples are scaled down for a parameter of 8-bit numbers.
+Image decode_png(std::span<const std::byte> file, const Type* element, bool cast, ScratchBytes& memory);
+bool is_16_bit_png(std::span<const std::byte> file);
+
+/// Turns 16-bit samples into 8-bit ones of the same values, in place, if none is above 255.
+Image narrow_if_exact(ArrayForm form, std::span<std::byte> samples);
 
 /// Throws unless a PNG can have this shape.
 void require_image_shape(const Shape& shape);

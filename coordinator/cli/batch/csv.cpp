@@ -6,6 +6,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/base/utf8.hpp"
 #include "coordinator/cli/jobs/words.hpp"
 
 namespace clpool::cli {
@@ -19,7 +20,6 @@ class CsvReader {
   CsvReader(std::string_view text, std::string file) : rest_(text), file_(std::move(file)) {}
 
   Csv read() {
-    if (rest_.find('\0') != std::string_view::npos) refuse(1, "it is not UTF-8 text; save it as UTF-8");
     take("\xef\xbb\xbf");
     // Names have none of these, so the first that follows one is the separator.
     const auto header = rest_.substr(std::min(rest_.find_first_not_of(" \t\r\n,;\""), rest_.size()));
@@ -118,7 +118,9 @@ class CsvReader {
 }  // namespace
 
 Csv read_csv(const std::filesystem::path& path) {
-  return CsvReader(read_file(path, max_csv_size), printable(path.string())).read();
+  const auto text = read_file(path, max_csv_size);
+  require_utf8(text, path);
+  return CsvReader(text, printable(path.string())).read();
 }
 
 }  // namespace clpool::cli

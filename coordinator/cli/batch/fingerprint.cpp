@@ -7,8 +7,7 @@
 
 #include "common/base/crypto.hpp"
 #include "common/base/text.hpp"
-#include "coordinator/cli/arrays/input.hpp"
-#include "coordinator/cli/jobs/interrupt.hpp"
+#include "coordinator/cli/arrays/png.hpp"
 
 namespace clpool::cli {
 namespace {
@@ -50,16 +49,19 @@ std::string spelled_action(const Job::Copy& copy) {
 }  // namespace
 
 Fingerprints::Fingerprints(std::span<const Signature> kernels, const JobOptions& options)
-    : common_(spelled(options.cast, options.dispatch.strict_floats, static_cast<int>(options.dispatch.out_of_bounds))) {
+    : common_(spelled(options.cast, options.dispatch.strict_floats, static_cast<int>(options.dispatch.out_of_bounds))),
+      cast_(options.cast) {
   for (const auto& kernel : kernels) common_ += spelled(kernel.digest, kernel.name);
 }
 
-std::string Fingerprints::of(const Job& job) {
+std::string Fingerprints::of(const Job& job, const ItemInputs& inputs) const {
   auto text = common_ + spelled_set(job.buffers, [&](const Job::Buffer& buffer) {
                 const auto* const path = std::get_if<std::filesystem::path>(&buffer.content);
                 if (path == nullptr) return spelled(buffer.name, shape_text(std::get<Shape>(buffer.content)));
-                return spelled(buffer.name, path->extension().native(),
-                               at_place(printable(path->native()), [&] { return of_file(*path); }));
+                const auto& [file, digest] = inputs.at(*path);
+                // An older manifest may list an output that was made by clipping such a file, which must not count.
+                const bool scaled = cast_ && format_of(*path) == FileFormat::png && is_16_bit_png(file->bytes());
+                return spelled(buffer.name, path->extension().native(), digest + (scaled ? " scaled" : ""));
               });
   for (const auto& step : job.steps) {
     for (const auto& action : step.actions)
@@ -70,28 +72,6 @@ std::string Fingerprints::of(const Job& job) {
   text += spelled_set(job.outputs,
                       [](const Job::Output& output) { return spelled(output.name, output.path.filename().native()); });
   return hex(sha256(text));
-}
-
-std::string Fingerprints::of_file(const std::filesystem::path& path) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto known = large_files_.find(path); known != large_files_.end()) return known->second;
-  }
-  const FileBytes file(path);
-  std::string digests;
-  for (auto rest = file.bytes(); !rest.empty();) {
-    check_interrupt();
-    const auto block = rest.first(std::min<std::size_t>(rest.size(), block_bytes));
-    digests += hex(sha256(as_text(block)));
-    file.release(block);
-    rest = rest.subspan(block.size());
-  }
-  constexpr std::size_t worth_remembering = 16U << 10U;
-  if (file.bytes().size() >= worth_remembering) {
-    const std::lock_guard lock(mutex_);
-    large_files_.emplace(path, digests);
-  }
-  return digests;
 }
 
 }  // namespace clpool::cli

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
+#include <set>
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
@@ -34,8 +34,8 @@ class Placeholders {
         continue;
       }
       const auto& value = value_of(name);
-      if (in_output &&
-          (value.empty() || value == ".." || value.find('/') != std::string::npos || value != printable(value))) {
+      if (in_output && (value.empty() || value == "." || value == ".." || value.find('/') != std::string::npos ||
+                        value != printable(value))) {
         fail(ErrorKind::bad_input, "{{{}}} is \"{}\", which cannot be part of a file's name", name, printable(value));
       }
       text.replace(open, close - open + 1, value);
@@ -175,13 +175,11 @@ void Batch::find_files() {
     if (item.outputs.empty()) fail(ErrorKind::usage, "map needs an output, as in --out 'dst=results/{{stem}}.npy'");
   }
 
-  std::unordered_map<std::string, std::size_t> readers;
   const auto file_of = [](const Job::Buffer& buffer) { return std::get_if<std::filesystem::path>(&buffer.content); };
   for (const auto& item : items_) {
     const auto inputs = files_of(item.settings.arguments, job_.buffers, file_of);
     for (const auto& path : std::set(inputs.begin(), inputs.end())) {
-      const auto count = ++readers[path];
-      if (count == items_.size()) inputs_of_all_.insert(path);
+      const auto count = ++readers_[path];
       if (const auto writer = count == 1 ? writers.find(real(path)) : writers.end(); writer != writers.end()) {
         fail(ErrorKind::bad_input,
              "outputs collide with inputs: {} would overwrite {}; put the outputs in another folder",
@@ -191,9 +189,16 @@ void Batch::find_files() {
   }
 }
 
+std::size_t Batch::readers_of(const std::filesystem::path& path) const {
+  const auto found = readers_.find(path);
+  return found == readers_.end() ? 0 : found->second;
+}
+
 Job Batch::job_of(const Item& item) const {
   auto job = job_;
   item.settings.apply_to(job);
+  // Into the order of the item's outputs.
+  std::ranges::rotate(job.outputs, job.outputs.end() - std::ssize(item.settings.outputs));
   return job;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <unordered_map>
 
 #include "coordinator/cli/jobs/job_line.hpp"
 
@@ -22,7 +22,7 @@ class Batch {
   struct Item {
     std::string label;  ///< Its file, its row, or both.
     JobSettings settings;
-    std::vector<std::filesystem::path> outputs;  ///< Real paths.
+    std::vector<std::filesystem::path> outputs;  ///< Real paths: first those of `settings`, and then the job's own.
   };
 
   /// Fills in the `{placeholders}` of `pattern`. Throws if two items would write one file, or one that is an input.
@@ -32,16 +32,18 @@ class Batch {
   const Job& job() const { return job_; }
   Job job_of(const Item& item) const;
   const std::vector<Item>& items() const { return items_; }
-  bool is_input_of_all(const std::filesystem::path& path) const { return inputs_of_all_.contains(path.native()); }
+  bool is_input_of_all(const std::filesystem::path& path) const { return readers_of(path) == items_.size(); }
+  bool is_input_of_several(const std::filesystem::path& path) const { return readers_of(path) > 1; }
   /// The deepest folder that holds every item's first output.
   std::filesystem::path output_folder() const;
 
  private:
   void find_files();
+  std::size_t readers_of(const std::filesystem::path& path) const;
 
   Job job_;
   std::vector<Item> items_;
-  std::set<std::string> inputs_of_all_;
+  std::unordered_map<std::string, std::size_t> readers_;  ///< How many items read each path.
 };
 
 }  // namespace clpool::cli

@@ -1,9 +1,11 @@
 #include "coordinator/cli/batch/map_run.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <clpool/batch.hpp>
 
 #include "common/base/fail.hpp"
+#include "common/base/text.hpp"
 #include "coordinator/cli/batch/fingerprint.hpp"
 #include "coordinator/cli/batch/manifest.hpp"
 #include "coordinator/cli/jobs/interrupt.hpp"
@@ -22,6 +24,7 @@ class MapRun {
       : batch_(batch),
         options_(options),
         kernels_(std::move(kernels)),
+        files_(batch),
         fingerprints_(kernels_, options),
         manifest_(manifest) {}
 
@@ -32,9 +35,15 @@ class MapRun {
                                    .failed = std::bind_front(&MapRun::give_up, this),
                                    .progress = std::bind_front(&MapRun::show_progress, this),
                                    .notice = std::bind_front(&MapRun::tell, this)});
-    manifest_.compact();
     meter_.clear();
-    MapResult result{done_, skipped_, failed_, kernels_, {}, report.traffic};
+    MapResult result{done_, skipped_, failures_.size(), kernels_, {}, report.traffic};
+    for (const auto& [index, error] : failures_) {
+      const auto& item = batch_.items()[index];
+      // An output that stays keeps its line, so the corrected command finds it up to date.
+      if (result.sets_failed_aside() || !manifest_.was_done(item)) manifest_.record_failed(item, error);
+      if (result.sets_failed_aside()) set_aside(item);
+    }
+    result.overwritten = manifest_.finish();
     for (const auto& worker : report.workers) result.workers.push_back({worker.device, worker.items});
     return result;
   }
@@ -44,23 +53,26 @@ class MapRun {
     check_interrupt();
     const auto& item = batch_.items()[index];
     const auto job = batch_.job_of(item);
-    const auto fingerprint = fingerprints_.of(job);
+    const auto inputs = files_.open(job);
+    const auto fingerprint = fingerprints_.of(job, inputs);
     if (manifest_.is_current(item, fingerprint)) {
       ++skipped_;
       return;
     }
-    const auto bound = bind(job);
+    const auto bound = bind(job, inputs);
     // A failure shows when the file is made.
     for (std::error_code ignored; const auto& output : item.outputs)
       std::filesystem::create_directories(output.parent_path(), ignored);
     Outputs outputs(bound, options_.cast);
-    print_warnings(run(bound.work, {.output = std::bind_front(&Outputs::append, &outputs),
-                                    .progress = [](std::uint64_t, std::uint64_t) { check_interrupt(); },
-                                    .printed = show_printed}),
-                   item.label);
+    bound.blame_changed_inputs([&] {
+      print_warnings(run(bound.work, {.output = std::bind_front(&Outputs::append, &outputs),
+                                      .progress = [](std::uint64_t, std::uint64_t) { check_interrupt(); },
+                                      .printed = show_printed}),
+                     item.label);
+    });
     outputs.commit();
     try {
-      manifest_.record_done(item, fingerprint, device.node);
+      manifest_.record_done(item, fingerprint, OutputStamp::of(outputs.descriptors()), device.node);
     } catch (const Error& error) {
       // It is not the item that has failed, so its new outputs stay.
       throw Error(ErrorKind::cancelled, error.what());
@@ -68,15 +80,18 @@ class MapRun {
     ++done_;
   }
 
-  /// An input of all items is opened once, and goes to each device once.
-  BoundJob bind(const Job& job) {
+  /// An input of all items is decoded once, and goes to each device once.
+  BoundJob bind(const Job& job, const ItemInputs& inputs) {
     std::map<const Input*, std::string> keys;
     auto bound = bind_job(job, kernels_, options_, [&](const std::filesystem::path& path, const Type* type) {
-      if (!batch_.is_input_of_all(path)) return std::shared_ptr<const Input>();
+      const auto decode = [&] {
+        return std::make_shared<const Input>(inputs.at(path).bytes, require_format(path), type, options_.cast);
+      };
+      if (!batch_.is_input_of_all(path)) return decode();
       const auto key = path.native() + '\0' + (type != nullptr ? type->name : "");
       const std::lock_guard lock(inputs_mutex_);
       auto& input = inputs_of_all_[key];
-      if (!input) input = std::make_shared<const Input>(path, type, options_.cast);
+      if (!input) input = decode();
       keys[input.get()] = key;
       return input;
     });
@@ -88,7 +103,8 @@ class MapRun {
   /// An item may fail before anything has looked at it, as when no worker is left.
   bool is_current(const Batch::Item& item) {
     try {
-      return manifest_.is_current(item, fingerprints_.of(batch_.job_of(item)));
+      const auto job = batch_.job_of(item);
+      return manifest_.is_current(item, fingerprints_.of(job, files_.open(job)));
     } catch (const Error&) {
       return false;
     }
@@ -102,8 +118,8 @@ class MapRun {
     }
     check_interrupt();
     tell(fmt::format("{}: {}", item.label, error.what()));
-    manifest_.record_failed(item, error.what());
-    ++failed_;
+    const std::lock_guard lock(failures_mutex_);
+    failures_[index] = error.what();
   }
 
   void show_progress(std::uint64_t done, std::uint64_t total) {
@@ -120,12 +136,14 @@ class MapRun {
   const Batch& batch_;
   const JobOptions& options_;
   const std::vector<Signature> kernels_;
-  Fingerprints fingerprints_;
+  InputFiles files_;
+  const Fingerprints fingerprints_;
   Manifest manifest_;
   std::atomic<std::uint64_t> done_ = 0;
   std::atomic<std::uint64_t> skipped_ = 0;
-  std::atomic<std::uint64_t> failed_ = 0;
 
+  std::mutex failures_mutex_;
+  std::map<std::size_t, std::string> failures_;  ///< The error of each item that has failed.
   std::mutex inputs_mutex_;
   std::map<std::string, std::shared_ptr<const Input>> inputs_of_all_;  ///< By path and type.
   std::mutex meter_mutex_;
@@ -135,13 +153,19 @@ class MapRun {
 }  // namespace
 
 MapResult run_items(const Batch& batch, const JobOptions& options, const std::filesystem::path& manifest) {
+  const auto real_manifest = real_path(manifest);
+  for (const auto& item : batch.items()) {
+    if (std::ranges::count(item.outputs, real_manifest) == 0) continue;
+    fail(ErrorKind::usage, "{} is an output of {}; give --manifest another name", printable(manifest.string()),
+         item.label);
+  }
   const auto pool = pool_for(batch.job(), options);
   auto first = open_site(pool, batch.job(), options);
   auto kernels = signatures_of(first);
-  // A mistake in the command line would fail every item, and put all their old outputs aside.
+  // Such a mistake is worth one message, and not one for each item.
   const auto& sample = batch.items().front();
   at_place(sample.label, [&] { check_names(batch.job_of(sample), kernels); });
-  std::filesystem::create_directories(std::filesystem::absolute(manifest).parent_path());
+  std::filesystem::create_directories(real_manifest.parent_path());
   return MapRun(batch, options, std::move(kernels), manifest).run(pool, std::move(first));
 }
 

@@ -12,6 +12,10 @@ struct MapResult {
   std::vector<Signature> kernels;
   std::vector<JobReport::Worker> workers;
   Traffic traffic;
+  std::uint64_t overwritten = 0;  ///< Of those done or skipped, by another batch that ran meanwhile.
+
+  /// If every item fails, the mistake is probably the command's, and the old outputs are left alone.
+  bool sets_failed_aside() const { return done + skipped > 0; }
 };
 
 /// Runs the items whose outputs are not current, on every device that fits. A failed item is reported on stderr, and

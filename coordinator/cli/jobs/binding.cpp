@@ -279,6 +279,22 @@ std::uint64_t BoundJob::memory() const {
   return total;
 }
 
+void BoundJob::require_unchanged_inputs() const {
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const auto& input = arrays[i].input;
+    if (input) at_place(work.buffers[i].place, [&] { input->file().require_unchanged(); });
+  }
+}
+
+void BoundJob::blame_changed_inputs(const std::function<void()>& run) const {
+  try {
+    run();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::cancelled) require_unchanged_inputs();
+    throw;
+  }
+}
+
 void check_names(const Job& job, std::span<const Signature> signatures) {
   for (const auto& step : job.steps) {
     for (const auto& action : step.actions) {
@@ -292,8 +308,7 @@ BoundJob bind_job(const Job& job, std::span<const Signature> signatures, const J
                   const OpenInput& open) {
   check_names(job, signatures);
   auto bound = Binder(job, signatures).bind([&](const std::filesystem::path& path, const Type* type) {
-    const auto input = open ? open(path, type) : nullptr;
-    return input ? input : std::make_shared<const Input>(path, type, options.cast);
+    return open ? open(path, type) : std::make_shared<const Input>(path, type, options.cast);
   });
   bound.work.needs = needs_of(job, options);
   bound.work.options = options.dispatch;

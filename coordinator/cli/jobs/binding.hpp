@@ -30,6 +30,11 @@ struct BoundJob {
 
   /// On the device.
   std::uint64_t memory() const;
+
+  /// Throws if a file changed while the job read it.
+  void require_unchanged_inputs() const;
+  /// Calls `run`. If that fails and a file has changed, the change is given as the cause.
+  void blame_changed_inputs(const std::function<void()>& run) const;
 };
 
 /// Opens a file as a buffer of that type, or of its own if there is none.
@@ -38,7 +43,7 @@ using OpenInput = std::function<std::shared_ptr<const Input>(const std::filesyst
 /// Throws for an argument that is missing or extra. `bind_job` does that too.
 void check_names(const Job& job, std::span<const Signature> signatures);
 
-/// `signatures` has one for each of the job's kernels. `open` may give inputs that are open already.
+/// `signatures` has one for each of the job's kernels. Without `open`, each file is opened by its path.
 BoundJob bind_job(const Job& job, std::span<const Signature> signatures, const JobOptions& options,
                   const OpenInput& open = {});
 

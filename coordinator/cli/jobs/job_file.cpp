@@ -10,6 +10,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/base/utf8.hpp"
 #include "common/state/toml_number.hpp"
 #include "coordinator/cli/jobs/words.hpp"
 
@@ -57,9 +58,6 @@ class JobFileReader {
       if (c == '\n') ++line;
       dots = c == '\n' ? 0 : dots + (c == '.' ? 1 : 0);
       if (dots > max_dots) fail(ErrorKind::limit, "{}:{}: a line may have at most {} dots", file_, line, max_dots);
-    }
-    if (content.find('\0') != std::string_view::npos) {
-      fail(ErrorKind::bad_input, "{} is not UTF-8 text, as TOML must be; save it as UTF-8", file_);
     }
     try {
       return toml::parse(content);
@@ -276,6 +274,7 @@ class JobFileReader {
 
 Job parse_job_file(std::string_view text, const std::filesystem::path& path,
                    const std::vector<std::string>& compiler_options) {
+  require_utf8(text, path);
   return JobFileReader(path, compiler_options).read(text);
 }
 

@@ -1,5 +1,6 @@
 #include "coordinator/cli/jobs/outputs.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "common/base/fail.hpp"
@@ -9,8 +10,11 @@
 namespace clpool::cli {
 
 Outputs::Outputs(const BoundJob& job, bool cast) : job_(job) {
+  const bool reads_16_bits = std::ranges::any_of(
+      job.arrays, [](const BoundJob::Array& array) { return array.input && array.input->is_16_bit_image(); });
   for (const auto& output : job.outputs) {
-    at_place(output.place, [&] { files_.push_back(std::make_unique<Output>(output.path, output.form, cast)); });
+    at_place(output.place,
+             [&] { files_.push_back(std::make_unique<Output>(output.path, output.form, cast, reads_16_bits)); });
   }
 }
 
@@ -19,9 +23,17 @@ void Outputs::append(std::size_t output, std::span<const std::byte> elements) {
 }
 
 void Outputs::commit() {
+  job_.require_unchanged_inputs();
   for (std::size_t i = 0; i < files_.size(); ++i) at_place(job_.outputs[i].place, [&] { files_[i]->finish(); });
   check_interrupt();
   for (const auto& file : files_) file->commit();
+}
+
+std::vector<int> Outputs::descriptors() const {
+  std::vector<int> open;
+  open.reserve(files_.size());
+  for (const auto& file : files_) open.push_back(file->fd());
+  return open;
 }
 
 void require_distinct_outputs(const Job& job) {

@@ -12,7 +12,10 @@ class Outputs {
 
   /// The next whole elements, as the device lays them out.
   void append(std::size_t output, std::span<const std::byte> elements);
+  /// Throws instead if an input changed while the job read it.
   void commit();
+  /// The open files, in the job's order.
+  std::vector<int> descriptors() const;
 
  private:
   const BoundJob& job_;

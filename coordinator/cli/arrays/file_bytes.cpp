@@ -76,12 +76,6 @@ void FileBytes::require_unchanged() const {
   if (mapped_->is_lost()) fail(ErrorKind::io, "a part of it could not be read; check its disk, and run again");
 }
 
-std::string FileBytes::version() const {
-  if (!mapped_) return std::to_string(quick_hash(bytes_));
-  return fmt::format("{} {} {}.{} {}", opened_.st_dev, opened_.st_ino, opened_.st_ctim.tv_sec, opened_.st_ctim.tv_nsec,
-                     checksum_.value_or(0));
-}
-
 void FileBytes::release(std::span<const std::byte> part) const {
   if (mapped_) MappedFile::release(part);
 }

@@ -8,7 +8,6 @@
 #include <mutex>
 #include <optional>
 #include <span>
-#include <string>
 
 #include "common/base/fd.hpp"
 #include "common/base/scratch.hpp"
@@ -50,8 +49,6 @@ class FileBytes {
 
   /// Throws unless all that has been read so far is of the file as it was opened.
   void require_unchanged() const;
-  /// The same for two openings of one path only if they have the same bytes. Much cheaper than a digest.
-  std::string version() const;
 
  private:
   void compare_times() const noexcept;

@@ -10,6 +10,9 @@
 namespace clpool::cli {
 namespace {
 
+/// Each takes a descriptor, or up to 4 MiB of memory.
+constexpr std::size_t max_kept_inputs = 64;
+
 std::string digest_of(const FileBytes& file) {
   std::string digests;
   for (auto rest = file.bytes(); !rest.empty();) {
@@ -42,22 +45,26 @@ ItemInputs InputFiles::open(const Job& job) {
 }
 
 InputFile InputFiles::open(const std::filesystem::path& path) {
-  if (batch_.is_input_of_all(path)) {
-    const std::lock_guard lock(shared_mutex_);
-    auto& known = inputs_of_all_[path];
-    if (!known.bytes) known = open_and_digest(path);
-    return known;
-  }
-  if (!batch_.is_input_of_several(path)) return open_and_digest(path);
+  const auto shared = kept(path);
+  if (!shared) return open_and_digest(path);
+  const std::lock_guard lock(shared->opening);
+  if (!shared->file.bytes) shared->file = open_and_digest(path);
+  return shared->file;
+}
 
-  const auto bytes = std::make_shared<const FileBytes>(path);
-  const auto key = path.native() + '\0' + bytes->version();
-  std::unique_lock lock(digests_mutex_);
-  if (const auto known = digests_.find(key); known != digests_.end()) return {bytes, known->second};
-  lock.unlock();
-  auto digest = digest_of(*bytes);
-  lock.lock();
-  return {bytes, digests_[key] = std::move(digest)};
+std::shared_ptr<InputFiles::Kept> InputFiles::kept(const std::filesystem::path& path) {
+  // The devices hold on to an input of all items, so it must never be opened again, not even for a retry.
+  const bool for_good = batch_.is_input_of_all(path);
+  const auto readers = batch_.readers_of(path);
+  if (!for_good && readers <= 1) return {};
+  const std::lock_guard lock(mutex_);
+  if (!kept_.contains(path)) {
+    if (!for_good && kept_.size() >= max_kept_inputs) return {};
+    kept_.emplace(path, std::make_shared<Kept>(readers));
+  }
+  auto shared = kept_.at(path);
+  if (!for_good && --shared->readers_left == 0) kept_.erase(path);
+  return shared;
 }
 
 }  // namespace clpool::cli

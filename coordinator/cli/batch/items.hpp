@@ -32,18 +32,18 @@ class Batch {
   const Job& job() const { return job_; }
   Job job_of(const Item& item) const;
   const std::vector<Item>& items() const { return items_; }
+  /// How many items read that path.
+  std::size_t readers_of(const std::filesystem::path& path) const;
   bool is_input_of_all(const std::filesystem::path& path) const { return readers_of(path) == items_.size(); }
-  bool is_input_of_several(const std::filesystem::path& path) const { return readers_of(path) > 1; }
   /// The deepest folder that holds every item's first output.
   std::filesystem::path output_folder() const;
 
  private:
   void find_files();
-  std::size_t readers_of(const std::filesystem::path& path) const;
 
   Job job_;
   std::vector<Item> items_;
-  std::unordered_map<std::string, std::size_t> readers_;  ///< How many items read each path.
+  std::unordered_map<std::string, std::size_t> readers_;
 };
 
 }  // namespace clpool::cli

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import tempfile
+import types
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,32 @@ def anywhere(request, desk):
         yield desk if request.param == "disk" else Desk(desk.node, Path(folder))
 
 
+def check_refusal(desk, change, *words, owner=None):
+    """Changes the input of a job until that comes before the last read."""
+    source, result = desk / "in.npy", desk / "result.npy"
+
+    def refused():
+        np.save(source, np.ones(LARGE, np.uint8))
+        if owner:
+            shutil.chown(source, owner)
+        mapping = np.load(source, mmap_mode="r+") if change is through_a_dirty_mapping else None
+        if mapping is not None:
+            mapping[:] = 1
+        result.write_text("old")
+        job = desk.spawn("run", kernel("flip_mask"), "mask=in.npy", "by=0", "--out", "mask=result.npy", *words)
+        stop_when(job, lambda: is_reading(job, source))
+        change(source, mapping)
+        message = resume(job)
+        if job.returncode == 0:
+            assert np.all(np.load(result) == 1)
+            return False
+        assert (job.returncode, result.read_text()) == (1, "old"), message
+        assert_says(message, "in.npy", "changed while it was being read")
+        return True
+
+    wait_until(refused)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -94,28 +121,18 @@ def anywhere(request, desk):
     ],
 )
 def test_a_job_whose_input_changes_saves_nothing(anywhere, change):
-    source, result = anywhere / "in.npy", anywhere / "result.npy"
+    check_refusal(anywhere, change, "--global", 1)
 
-    def refused():
-        np.save(source, np.ones(LARGE, np.uint8))
-        mapping = np.load(source, mmap_mode="r+") if change is through_a_dirty_mapping else None
-        if mapping is not None:
-            mapping[:] = 1
-        result.write_text("old")
-        job = anywhere.spawn(
-            "run", kernel("flip_mask"), "--global", 1, "mask=in.npy", "by=0", "--out", "mask=result.npy"
-        )
-        stop_when(job, lambda: is_reading(job, source))
-        change(source, mapping)
-        message = resume(job)
-        if job.returncode == 0:
-            assert np.all(np.load(result) == 1), "the change came after the last read"
-            return False
-        assert (job.returncode, result.read_text()) == (1, "old")
-        assert_says(message, "in.npy", "changed while it was being read")
-        return True
 
-    wait_until(refused)
+@pytest.mark.parametrize("change", [through_a_write, by_truncation])
+def test_nor_does_a_split_job(desk, change):
+    check_refusal(desk, change, "--global", "@mask", "--split")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to make another user's file")
+def test_nor_does_a_job_that_cannot_learn_who_has_its_input_open(desk, monkeypatch):
+    monkeypatch.setattr(desk.node, "namespace", types.SimpleNamespace(prefix=["setpriv", "--bounding-set=-lease"]))
+    check_refusal(desk, through_a_dirty_mapping, "--global", 1, owner="nobody")
 
 
 def test_an_input_that_is_replaced_or_only_open_for_writing_does_no_harm(anywhere):

@@ -12,7 +12,7 @@
 
 namespace clpool {
 
-struct stat status_of(int fd) {
+struct stat stat_of(int fd) {
   struct stat status {};
   if (::fstat(fd, &status) != 0) fail_errno("cannot read a file's size and times");
   return status;
@@ -43,7 +43,7 @@ bool times_show_writes(int fd) {
 
 bool is_still_at(int fd, const std::filesystem::path& path) {
   struct stat named {};
-  return ::stat(path.c_str(), &named) == 0 && status_of(fd).st_ino == named.st_ino;
+  return ::stat(path.c_str(), &named) == 0 && stat_of(fd).st_ino == named.st_ino;
 }
 
 }  // namespace clpool

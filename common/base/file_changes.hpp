@@ -8,7 +8,7 @@
 
 namespace clpool {
 
-struct stat status_of(int fd);
+struct stat stat_of(int fd);
 
 /// Whether an open file was written to between two looks at it. Being deleted or replaced leaves its bytes as they are.
 bool was_written(const struct stat& before, const struct stat& after);

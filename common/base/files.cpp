@@ -47,9 +47,9 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
   for (int attempt = 0; attempt < attempts; ++attempt) {
     const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) fail_file("read", path);
-    const auto before = status_of(file.get());
+    const auto before = stat_of(file.get());
     auto bytes = read_to_end(file, path, limit);
-    if (!S_ISREG(before.st_mode) || !was_written(before, status_of(file.get()))) return bytes;
+    if (!S_ISREG(before.st_mode) || !was_written(before, stat_of(file.get()))) return bytes;
   }
   fail(ErrorKind::io, "{} changed while it was being read; try again once nothing is writing to it",
        printable(path.string()));

@@ -28,13 +28,13 @@ std::uint64_t quick_hash(std::span<const std::byte> bytes) { return std::hash<st
 FileBytes::FileBytes(const std::filesystem::path& path)
     : file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (!file_) fail_errno("cannot read it");
-  opened_ = status_of(file_.get());
+  opened_ = stat_of(file_.get());
   if (!S_ISREG(opened_.st_mode)) fail(ErrorKind::bad_input, "it is not a regular file");
   const auto size = static_cast<std::size_t>(opened_.st_size);
   if (size < least_mapped_size) {
     const auto room = small_.take(size);
     read_exactly(file_.get(), 0, room);
-    if (was_written(opened_, status_of(file_.get()))) fail_changed();
+    if (was_written(opened_, stat_of(file_.get()))) fail_changed();
     bytes_ = room;
     file_ = Fd();
     return;

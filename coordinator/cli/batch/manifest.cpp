@@ -92,7 +92,7 @@ void Manifest::open_shared() {
 }
 
 void Manifest::read_news() {
-  const auto status = status_of(file_.get());
+  const auto status = stat_of(file_.get());
   const auto size = static_cast<std::uint64_t>(status.st_size);
   if (status.st_ino == known_inode_ && size == known_size_) return;
   if (size > max_manifest_size) {
@@ -193,7 +193,7 @@ void Manifest::compact_if_alone() {
   AtomicFile whole(path_);
   whole.write(text);
   whole.commit();
-  known_inode_ = status_of(whole.fd()).st_ino;
+  known_inode_ = stat_of(whole.fd()).st_ino;
   known_size_ = text.size();
 }
 

@@ -26,7 +26,7 @@ void add_status(OutputStamp& stamp, const struct stat& status) {
 OutputStamp OutputStamp::of(std::span<const int> files) {
   OutputStamp stamp;
   for (const int file : files) {
-    const auto status = status_of(file);
+    const auto status = stat_of(file);
     add_status(stamp, status);
     add_word(stamp.checksums, fmt::format("{:016x}", checksum_of(file, status.st_size)));
   }

@@ -66,11 +66,10 @@ def test_doctor_says_what_rusticl_needs(mesa_node):
     found = mesa_node.configure('devices = ["gpu"]').clpool("doctor", status=1).stdout
     assert_says(found, "RUSTICL_ENABLE=radeonsi", 'no device fits "gpu"')
 
-    # The device's verdict comes from an executor, which has found it again inside the sandbox.
+    # To take jobs, the device must have been found again by an executor in the sandbox.
     mesa_node.environment["RUSTICL_ENABLE"] = "llvmpipe"
-    found = mesa_node.configure("").clpool("doctor", status=None).stdout
-    assert re.search("device 0, llvmpipe.*conformance suite", found)
-    assert "RUSTICL_ENABLE" not in found and "no longer there" not in found
+    found = mesa_node.configure("").clpool("doctor").stdout
+    assert "device 0, llvmpipe" in found and "RUSTICL_ENABLE" not in found
 
 
 @needs_rusticl

@@ -188,3 +188,21 @@ TEST_CASE_METHOD(LinkRig, "what C does not link is refused with the reason") {
   CHECK(has(refusal({caller, go_between, unit("struct S { int* a; }; int g(const struct S* s) { return *s->a; }")}),
             "another type"));
 }
+
+TEST_CASE_METHOD(LinkRig, "a barrier in another unit counts as the kernel's own") {
+  cl_program helper = unit(R"(
+    void mirror(global int* p, local int* tile) {
+      tile[get_local_id(0)] = p[get_global_id(0)];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      p[get_global_id(0)] = tile[3 - get_local_id(0)];
+    })");
+  cl_program main =
+      unit("void mirror(global int*, local int*); kernel void k(global int* p) { local int t[4]; mirror(p, t); }");
+  cl_kernel linked = kernel("k", link({main, helper}));
+  cl_mem data = buffer(counting(8));
+  bind(linked, 0, data);
+  const size_t items = 8;
+  const size_t group = 4;
+  OK(clEnqueueNDRangeKernel(queue, linked, 1, nullptr, &items, &group, NO_EVENTS));
+  CHECK(read(data) == Ints{3, 2, 1, 0, 7, 6, 5, 4});
+}

@@ -148,13 +148,15 @@ std::string FunctionWriter::vector_transfer(const CallExpr& expression, StringRe
   // Drivers may move all four lanes of an aligned 3-vector, and its unaligned twin does the same job without.
   std::string function = name.str();
   if (aligned) function.erase(function.find("a_half"), 1);
-  std::string check = inside(at, space, width, aligned ? stride : types_.size(element), site(expression, write));
+  const auto check = [&](const std::string& noted) {
+    return inside(at, space, width, aligned ? stride : types_.size(element), noted);
+  };
   const std::string lane =
       fmt::format("__{} {}", space_name(space), element->isHalfType() ? "half" : types_.value(element));
-  const std::string target = "0, " + steer(raw(at), lane, space, width, check, steps);
+  const std::string target = "0, " + steer(raw(at), lane, space, width, check(no_site));
   const std::string transfer = write ? fmt::format("{}({}, {})", function, canonical(arguments[0]), target)
                                      : canonical(fmt::format("{}({})", function, target));
-  return steps.then(guarded(check, transfer, expression.getType()));
+  return steps.then(guarded(check(site(expression, write)), transfer, expression.getType()));
 }
 
 std::string FunctionWriter::atomic(const CallExpr& expression, StringRef name) {
@@ -188,10 +190,9 @@ std::string FunctionWriter::group_copy(const CallExpr& expression) {
   const auto side = [&](const std::string& name, LangAS space, Steps& steps) {
     const std::string index = space == LangAS::opencl_local ? "i" : "(stride > reach && i > 0 ? LONG_MAX : i * stride)";
     const std::string at = keep(types_.pointer(space), moved(name + "0", space, index, true, size), steps);
-    std::string check = inside(at, space, size, size, name + "_site");
     const std::string stored = fmt::format("__{} {}", space_name(space), types_.stored(element));
-    const std::string address = steer(raw(at), stored, space, size, check, steps);
-    return Place{element, space, "(*" + address + ")", check};
+    const std::string address = steer(raw(at), stored, space, size, inside(at, space, size, size, no_site));
+    return Place{element, space, "(*" + address + ")", inside(at, space, size, size, name + "_site")};
   };
   const std::string name = fmt::format("{}copy_{}_to_{}", types_.prefix(), types_.value(element), space_name(to));
   {

@@ -35,6 +35,9 @@ class FunctionWriter {
   using Expr = clang::Expr;
   using QualType = clang::QualType;
 
+  /// In place of a site, for a check that notes no fault.
+  static constexpr const char* no_site = "0";
+
   /// Expressions to evaluate in order, each followed by a comma.
   struct Steps {
     std::string text;
@@ -175,9 +178,9 @@ class FunctionWriter {
   std::string read(const Expr* expression);
   std::string load(const Place& from);
   std::string store(const Place& to, const std::string& text);
-  /// The address that an access goes to, as a pointer to `type`. It may replace `check` with that check's result.
+  /// The address that an access goes to, as a pointer to `type`.
   std::string steer(const std::string& address, const std::string& type, clang::LangAS space, std::uint64_t width,
-                    std::string& check, Steps& steps);
+                    const std::string& check);
   std::string guarded(const std::string& check, const std::string& text, QualType type);
 
   // builtins.cpp

@@ -109,13 +109,15 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
   const std::string bounds = fmt::format("{}, CLP_AT_{}_INDEX, {}, {}", start, kind, at, types_.size(type));
   const std::string elements = fmt::format("__{} {}", space_name(space), stored);
   std::string address = fmt::format("(({}*){}.base + {})", elements, start, at);
-  std::string check = fmt::format("CLP_HAS({}, {}, {})", space_name(space), bounds, site(expression, write));
+  const auto check = [&](const std::string& noted) {
+    return fmt::format("CLP_HAS({}, {}, {})", space_name(space), bounds, noted);
+  };
   if (fit_ && !array && variable_named(element->getIdx()) == fit_->counter) {
     fit_->lengths.insert(fmt::format("{}.size / {}", variable(*named), types_.size(type)));
     return Place{type, space, "(*" + address + ")"};
   }
-  address = steer(address, elements, space, types_.size(type), check, steps);
-  Place indexed{type, space, "(*" + address + ")", check};
+  address = steer(address, elements, space, types_.size(type), check(no_site));
+  Place indexed{type, space, "(*" + address + ")", check(site(expression, write))};
   if (gathering_ && !unit_.steers && !write && space == LangAS::opencl_global &&
       types_.size(type) <= sizeof(FaultRecord)) {
     // Under CLP_GATHERS the load always happens, and the check chooses its result. Otherwise the check guards the load.
@@ -136,11 +138,12 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
   const std::string kept = keep(types_.pointer(space), pointer, steps);
   const std::uint64_t width = types_.size(type);
   punned = punned || (space == LangAS::opencl_private && unit_.is_cast(space));
-  std::string check = inside(kept, space, width, alignment, site(at, write));
-  if (of_pointer) check = fmt::format("({} & ({}.at % {} == 0))", check, kept, width);
+  const auto check = [&](const std::string& noted) {
+    const std::string text = inside(kept, space, width, alignment, noted);
+    return of_pointer ? fmt::format("({} & ({}.at % {} == 0))", text, kept, width) : text;
+  };
   const std::string accessed = fmt::format("{} __{}", types_.accessed(type, alignment, punned), space_name(space));
-  const std::string address = steer(raw(kept), accessed, space, width, check, steps);
-  return {type, space, "(*" + address + ")", check};
+  return {type, space, "(*" + steer(raw(kept), accessed, space, width, check(no_site)) + ")", check(site(at, write))};
 }
 
 FunctionWriter::Place FunctionWriter::pointee_place(const Expr* pointer, bool write, Steps& steps) {
@@ -191,17 +194,17 @@ std::string FunctionWriter::store(const Place& to, const std::string& text) {
 // On a CPU no branch stands between a check and its access, as a driver that merges items can lose one. An access that
 // fails its check still happens, but to spare memory.
 std::string FunctionWriter::steer(const std::string& address, const std::string& type, LangAS space,
-                                  std::uint64_t width, std::string& check, Steps& steps) {
+                                  std::uint64_t width, const std::string& check) {
   if (!unit_.steers) return fmt::format("(({}*){})", type, address);
   std::uint64_t& spare = written_.spare_bytes[space];
   spare = std::max<std::uint64_t>({spare, width, 1});
-  check = keep("bool", check, steps);
   return fmt::format("(({0}*)clp_{1}_steer({2}, (__{1} char*){3}, {4}->spare_{1}))", type, space_name(space), check,
                      address, item());
 }
 
 std::string FunctionWriter::guarded(const std::string& check, const std::string& text, QualType type) {
-  if (check.empty() || (unit_.steers && type->isVoidType())) return text;
+  if (check.empty()) return text;
+  if (unit_.steers && type->isVoidType()) return fmt::format("({}, (void){})", text, check);
   Steps steps;
   const std::string result = unit_.steers ? keep(types_.value(type), text, steps) : text;
   const std::string choice = steps.then(fmt::format("({} ? {} : {})", check, result, types_.zero(type)));

@@ -127,7 +127,7 @@ std::string FunctionWriter::inside(const std::string& pointer, LangAS space, std
 }
 
 std::string FunctionWriter::site(const Expr& expression, bool write) {
-  if (!unit_.checked) return "0";
+  if (!unit_.checked) return no_site;
   item();
   return fmt::format("{}u", unit_.site(expression.getExprLoc(), write));
 }

@@ -198,14 +198,15 @@ CLP_POINTER(__constant, clp_constant)
 CLP_POINTER(__local, clp_local)
 CLP_POINTER(__private, clp_private)
 
-// Checks. A fault is only noted here. On a GPU that takes no branch, so that the loads around it still overlap.
+// Checks. A fault is only noted here, and not at all for site 0. On a GPU that takes no branch, so that the loads around it still overlap.
 
 enum { CLP_AT_BYTE, CLP_AT_LONG_INDEX, CLP_AT_INT_INDEX, CLP_AT_UINT_INDEX };
 
-CLP_INLINE bool clp_check(clp_item* item, bool ok, uint fault, uint kind, ulong at) {
+CLP_INLINE bool clp_check(clp_item* item, bool ok, uint site, uint object, uint kind, ulong at) {
+  if (site == 0) return ok;
   if (CLP_CPU && __builtin_expect(ok, true)) return true;
   const bool first = !ok & (item->fault == 0);
-  item->fault = first ? fault | kind : item->fault;
+  item->fault = first ? site | object << 3 | kind : item->fault;
   item->fault_at_low = first ? (uint)at : item->fault_at_low;
   if (kind <= CLP_AT_LONG_INDEX) item->fault_at_high = first ? (uint)(at >> 32) : item->fault_at_high;
   return ok;
@@ -231,11 +232,11 @@ CLP_INLINE bool clp_is_below(uint kind, ulong index, ulong count) {
 #define CLP_INSIDE(space, p, width, alignment, site)                                                                 \
   (CLP_PROVED_##space ||                                                                                             \
    clp_check(item, (p.at < clp_limit(p.size, width)) & CLP_FROM(p, p.at) & (((uint)p.at + p.skew) % alignment == 0), \
-             site | p.object << 3, CLP_AT_BYTE, p.at))
+             site, p.object, CLP_AT_BYTE, p.at))
 #define CLP_HAS(space, p, kind, index, scale, site)                                     \
   (CLP_PROVED_##space ||                                                                \
    clp_check(item, clp_is_below(kind, index, p.size / scale) & CLP_FROM(p, index * scale), \
-             site | p.object << 3, kind, index))
+             site, p.object, kind, index))
 
 // In a loop that gathers, a GPU does best if no load is conditional: it can then hoist and overlap them. A load that
 // fails its check is steered to the range's first element, or to spare memory, and its result is dropped.

@@ -14,6 +14,8 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/kernels DESTINATION ${CMAKE_INSTALL_DATA
 install(PROGRAMS clpool.sbatch DESTINATION ${CMAKE_INSTALL_DATADIR}/clpool)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+# libclpool has a copy of OpenSSL inside.
+install(FILES /usr/share/doc/libssl-dev/copyright TYPE DOC RENAME openssl-copyright OPTIONAL)
 install(FILES clpool.service clpool-nvidia.service DESTINATION lib/systemd/system)
 install(FILES sysusers.conf DESTINATION lib/sysusers.d RENAME clpool.conf)
 # A folder that is made only on the way to a file gets root's umask, which may shut out the service and the users.

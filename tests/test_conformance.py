@@ -48,3 +48,13 @@ def test_a_pass_is_remembered(nodes):
     node.stop()
     node.forget_passes()
     assert not node.start().status()["big"]["devices"][0]["strict_floats"]
+
+
+def test_a_kernel_with_no_right_form_goes_elsewhere_or_is_refused(nodes):
+    node, device = worker_on(nodes, POCL, POCL_EXTRA_BUILD_FLAGS="-D_cl_atomic_max=_cl_atomic_min")
+    assert '"groups: local atomics"' in device["problem"]
+    node.clpool(*JOB)
+    job = ["run", "reduce_sum", "--global", 256, "x=zeros:256", "sums=zeros:1", "n=256", "--out", "sums=out.npy"]
+    assert "driver miscompiles" in node.refused(*job)
+    nodes.worker("sound", admin=node)
+    assert "Ran on sound" in node.clpool(*job).stderr

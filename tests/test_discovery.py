@@ -2,14 +2,13 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from jobs import assert_says
 from nodes import BUILD, POCL, ROOT, SANITIZED
 
-HAS_RUSTICL = any(Path("/usr/lib").glob("*/libRusticlOpenCL.so.1"))
-needs_rusticl = pytest.mark.skipif(not HAS_RUSTICL or not POCL, reason="needs mesa-opencl-icd and PoCL")
+RUSTICL = next((BUILD / "drivers/rusticl").rglob("libRusticlOpenCL.so.1"), None)
+needs_rusticl = pytest.mark.skipif(not RUSTICL or not POCL, reason="needs PoCL, and rusticl from `./dev drivers`")
 
 
 def devices_of(node):
@@ -50,7 +49,7 @@ def test_each_card_counts_once(nodes, gpus, expected):
 def mesa_node(nodes, tmp_path):
     """A node whose one driver is rusticl."""
     (tmp_path / "vendors").mkdir()
-    (tmp_path / "vendors/a.icd").write_text("libRusticlOpenCL.so.1\n")
+    (tmp_path / "vendors/a.icd").write_text(f"{RUSTICL}\n")
     node = nodes("big").share_passes()
     for name in "OCL_ICD_FILENAMES", "RUSTICL_ENABLE":
         node.environment.pop(name, None)

@@ -318,8 +318,7 @@ TEST_CASE("a loop whose barriers lie under conditions computes what its source s
         Ints{42476, 59450, 13694, 1764, 1540, 1540, 1540, 1540});
 }
 
-// Oclgrind rightly objects to such a barrier.
-TEST_CASE("an item that a CPU takes past its own guard, to a barrier, is still checked", "[long]") {
+TEST_CASE("on a CPU, an item that returns before a barrier does not go on, even where a proof rests on that") {
   const auto request = compile_request(R"(
     kernel void k(global int* x) {
       int own[2] = {5, 5};
@@ -332,9 +331,11 @@ TEST_CASE("an item that a CPU takes past its own guard, to a barrier, is still c
       x[l] = shared[l] + own[l];
     })");
   if (request.device().kind() != wire::Device::CPU) return;
-  const BuiltProgram program(compile_program(request));
-  const Ints x = program.run("k", line_of(6, 6), {Ints(6)}).arguments[0].as<int>();
-  CHECK(Ints(x.begin() + 2, x.end()) == Ints(4));
+  for (const char* variant : {"", option_proved}) {
+    const RunResult result = BuiltProgram(compile_program(request), variant).run("k", line_of(6, 6), {Ints(6)});
+    CHECK(result.arguments[0].as<int>() == Ints{13, 13, 0, 0, 0, 0});
+    CHECK(!result.fault);
+  }
 }
 
 TEST_CASE("a hint to the compiler runs the arguments that the analysis runs") {

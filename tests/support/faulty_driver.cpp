@@ -41,8 +41,8 @@ void delay(const std::string& function) {
 }
 
 template <class Function>
-Function* delayed(const char* name) {
-  delay(name);
+Function* delayed(const char* name, bool delays = true) {
+  if (delays) delay(name);
   return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
 }
 
@@ -56,7 +56,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, std::size_t ro
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, std::size_t size, void* host, cl_int* status) {
-  auto* const create = delayed<decltype(clCreateBuffer)>(__func__);
+  // Pinning is a part of a GPU executor's start, and no allocation of a job.
+  auto* const create = delayed<decltype(clCreateBuffer)>(__func__, (flags & CL_MEM_USE_HOST_PTR) == 0);
   if (copies_from == nullptr || (flags & CL_MEM_USE_HOST_PTR) == 0 || size < std::stoul(copies_from))
     return create(context, flags, size, host, status);
   cl_mem copy = create(context, CL_MEM_READ_WRITE, size, nullptr, status);

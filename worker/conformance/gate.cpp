@@ -80,7 +80,9 @@ void probe_groups(wire::Device& device, Examiner& examiner) {
   std::optional<std::string> failure;
   for (const auto form : {usual, usual == wire::Device::BARRIERS ? wire::Device::ITEM_LOOPS : wire::Device::BARRIERS}) {
     device.set_group_form(form);
-    auto failed = examiner.failure_in("groups");
+    std::optional<std::string> failed;
+    for (const char* kernel : {"groups", "choice", "conjunction", "once"})
+      if (!failed) failed = examiner.failure_in(kernel);
     // A GPU runs each item by itself, and may hang on this one.
     if (!failed && device.kind() == wire::Device::CPU) failed = examiner.failure_in("parted");
     if (!failed) return;

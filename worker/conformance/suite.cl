@@ -105,28 +105,13 @@ kernel void loops(PARAMETERS) {
   EXPECT("loops: the rounds of a long loop", round + (state & zero), 100000);
 }
 
-// Each item takes its neighbour's value, and the first three mark that they have.
-int pass_on(local int* tile, global int* marks, int value) {
-  const int item = get_local_id(0);
-  tile[item] = value;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  value = tile[(item + 1) % 8];
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (item < 3) atomic_or(marks, 1 << item);
-  return value;
-}
-
 kernel void groups(PARAMETERS, local int* tile) {
   local int counters[4];
-  global int* marks = (global int*)(scratch + 128);
   const int item = get_local_id(0);
   atomic_or(&counters[0], tile[item]);
   atomic_add(&counters[1], item + 1);
   atomic_max(&counters[2], item * (7 - item));
-  int value = item, owed = 0;
-  value = zero == 0 ? pass_on(tile, marks, value) : value;
-  zero < 1 && (value = pass_on(tile, marks + 1, value));
-  for (int at = 0; at < min(5 + zero, 8); at += 8) value = pass_on(tile, marks + 2, value);
+  int owed = 0;
   for (int round = 0; round < 2 + zero; ++round) {
     for (int step = 0; step < 4; ++step) {
       if (step >= item) continue;
@@ -141,11 +126,38 @@ kernel void groups(PARAMETERS, local int* tile) {
   EXPECT("groups: local memory starts as zeros", counters[0], 0);
   EXPECT("groups: local atomics", counters[1] * 100 + counters[2], 3612);
   EXPECT("groups: a load past local memory", tile[8 + zero], 0);
-  EXPECT("groups: values passed across barriers", value, 3);
-  EXPECT("groups: a guard after a barrier under ?:", marks[0], 7);
-  EXPECT("groups: a guard after a barrier under &&", marks[1], 7);
-  EXPECT("groups: a guard after a barrier in a loop of one round", marks[2], 7);
   EXPECT("groups: each item's own loops between barriers", counters[3], 100);
+}
+
+// PoCL goes wrong where a guard follows a barrier that the group could have skipped, and no barrier comes after. So each
+// shape has a kernel, whose second run reports what the first has done: only three items are to leave a mark.
+
+int pass_on(local int* tile, global uchar* scratch, int zero) {
+  const int item = get_local_id(0);
+  tile[item] = item;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const int taken = tile[7 - item];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (item < 3 + zero) scratch[item] = taken;
+  return taken;
+}
+
+kernel void choice(PARAMETERS, local int* tile) {
+  EXPECT("choice: a guard after a barrier under ?:", *(global ulong*)scratch, 0x050607);
+  const int taken = zero < 1 ? pass_on(tile, scratch, zero) : 0;
+  if (get_local_id(0) < 3 + zero) whole[get_local_id(0)] = taken;
+}
+
+kernel void conjunction(PARAMETERS, local int* tile) {
+  EXPECT("conjunction: a guard after a barrier under &&", *(global ulong*)scratch, 0x050607);
+  zero < 1 && pass_on(tile, scratch, zero);
+}
+
+kernel void once(PARAMETERS, local int* tile) {
+  EXPECT("once: a guard after a barrier in a loop of one round", *(global ulong*)scratch, 0x050607);
+  int taken = 0;
+  for (int at = 0; at < min(5 + zero, 8); at += 8) taken = pass_on(tile, scratch, zero);
+  if (get_local_id(0) < 3 + zero) whole[get_local_id(0)] = taken;
 }
 
 // OpenCL forbids this, but a borrower's kernel may do it. A CPU's driver tends to take all items the way of the first.

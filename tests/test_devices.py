@@ -160,3 +160,14 @@ def test_items_that_return_before_a_barrier_stay_returned(node, device):
     }"""
     run(node, text, "--global", 16, "--local", 8, "x=zeros:16", "n=11", "--out", "x=x.npy")
     assert np.load(node.folder / "x.npy").tolist() == [1, 1, 2, 2, 3, 3, 4, 4, 9, 9, 10, 0, 0, 0, 0, 0]
+
+
+def test_a_refused_kernel_says_why_and_leaves_the_others(node):
+    (node.folder / "two.cl").write_text(
+        "kernel void forged(global long* x) { *(global int*)x[0] = 1; }\nkernel void sound(global int* x) { *x = 7; }"
+    )
+    allowed = node.clpool("allow", "two.cl")
+    assert "two.cl:1" in allowed.stdout + allowed.stderr
+    node.clpool("run", "sound", "--global", 1, "x=zeros:1", "--out", "x=x.npy")
+    assert np.load(node.folder / "x.npy").tolist() == [7]
+    assert "made from an integer" in node.refused("run", "forged", "--global", 1, "x=zeros:1")

@@ -8,7 +8,8 @@
 namespace clpool {
 
 std::optional<Error> obstacle_to(const wire::Kernel& kernel, const wire::Device& device) {
-  if (!kernel.obstacle().empty()) return Error(ErrorKind::unsupported, printable(kernel.obstacle()));
+  if (!kernel.obstacle().empty())
+    return Error(kernel.refused() ? ErrorKind::build_failed : ErrorKind::unsupported, printable(kernel.obstacle()));
   const bool doubles = kernel.needs_fp64() && !device.fp64();
   if (!doubles && (!kernel.needs_fp16() || device.fp16())) return std::nullopt;
   return Error(ErrorKind::unsupported,

@@ -9,7 +9,7 @@ class Device;
 class Kernel;
 }  // namespace wire
 
-/// Why the device cannot run the kernel at all: it lacks a float type, or the compiler has found no right form for it.
+/// Why the device cannot run the kernel at all: it lacks a float type, or the compiler has found no safe, right form.
 std::optional<Error> obstacle_to(const wire::Kernel& kernel, const wire::Device& device);
 
 }  // namespace clpool

@@ -182,7 +182,7 @@ TEST_CASE("a counter that can overflow is not proved, even where its indices fit
   CHECK(proof(INT_MAX - 1, 77) == Proof::none);
 }
 
-TEST_CASE("a vector that is partly outside or misaligned is outside") {
+TEST_CASE("a vector that is partly outside is outside, and one that is only misaligned is not") {
   const BuiltProgram program(compile_text(R"(
     typedef struct __attribute__((packed)) { char tag; int value; } Packed;
     kernel void k(global int* x, global int* out, int way, int i) {
@@ -199,14 +199,15 @@ TEST_CASE("a vector that is partly outside or misaligned is outside") {
     return fmt::format("{}{}", result.arguments[1].as<int>()[0], result.fault ? " fault" : "");
   };
   CHECK(outcome(0, 0) == "1");
-  CHECK(outcome(0, 1) == "0 fault");
+  CHECK(outcome(0, 1) == "2");
   CHECK(outcome(0, 4) == "0 fault");
   CHECK(outcome(1, 2) == "3");
   CHECK(outcome(1, 3) == "0 fault");
   CHECK(outcome(2, 1) == "6");
   CHECK(outcome(2, 2) == "0 fault");
   CHECK(outcome(3, 4) == "2");
-  CHECK(outcome(3, 2) == "0 fault");
+  CHECK(outcome(3, 2) == "131072");
+  CHECK(outcome(3, 21) == "0 fault");
   CHECK(outcome(4, 3) == "2");
   CHECK(outcome(4, 20) == "0 fault");
   CHECK(outcome(5, 4) == "1");
@@ -242,7 +243,7 @@ TEST_CASE("what cannot be made safe is refused by line, with the kernels that it
            {"", "inner(x);", "recursively"},
            {"", "__asm__(\"nop\");", "assembly"},
            {"int elsewhere(int);", "elsewhere(1);", "not defined"},
-           {"", "__builtin_unreachable();", "cannot be checked"},
+           {"", "__builtin_trap();", "cannot be checked"},
            {"int* escape() { int own = 0; return &own; }", "*escape() = 1;", "outlive"},
            {"void escape(int** out) { int own[1]; *out = own; }", "int* p; escape(&p);", "outlive"}}) {
     INFO(code);

@@ -111,6 +111,29 @@ TEST_CASE("what C defines is kept") {
        {"other(out); r = out[0]; out[0] = 201;", 6}});
 }
 
+TEST_CASE("GNU forms and Clang's builtins give what Clang defines") {
+  require_results(
+      "", {{"int n = one; r = (n++ ?: 9) * 100 + (zero ?: n++) * 10 + n;", 123},
+           {"int own = 4, *none = 0; r = *(none ?: &own);", 4},
+           {"r = __builtin_popcount(most) + __builtin_popcountl(-one) * 100 + __builtin_parity(most) * 10000;", 16431},
+           {"r = __builtin_clz(one) + __builtin_clzl(one) * 100 + __builtin_clzs(one) * 10000;", 156331},
+           {"r = __builtin_ctz(8 * one) + __builtin_ffs(8 * one) * 10 + __builtin_ffs(zero) + __builtin_ctzl((1UL << "
+            "40) * one) * 100;",
+            4043},
+           {"r = __builtin_bswap32(0x11223344 * one) + __builtin_bswap16(0x100 * one);", 0x44332212},
+           {"r = __builtin_bswap64(0x0100000000000200 * one);", 0x0002000000000001},
+           {"r = __builtin_bitreverse32(6 * one) + __builtin_bitreverse8(one);", 0x60000080},
+           {"r = __builtin_rotateleft32(0x80000001, one) + __builtin_rotateright8(one, one);", 131},
+           {"r = __builtin_abs(-3 * one) + __builtin_labs(-10 * one);", 13},
+           {"r = __builtin_fabsf(-2.0f * one) + __builtin_fmaf(one, 10, 20) + __builtin_isnan(nan) * 100;", 132},
+           {"float f = one; int i; __builtin_memcpy(&i, &f, 4); r = i;", 0x3f800000},
+           {"short s[2]; __builtin_memset(s, one, 3); r = s[0] + s[one];", 258},
+           {"r = __builtin_convertvector((float2)(2.5f * one, -3), int2).x;", 2},
+           {"int2 a = (int2)(one, 2); r = __builtin_shufflevector(a, a * 10, 3, 0).x;", 20},
+           {"r = 1; if (zero) __builtin_unreachable(); r += __builtin_nontemporal_load(&r);", 2},
+           {"__auto_type a = one; __typeof__(a) b[] = {[0 ... 2] = 4}; switch (a) { case 0 ... 3: r = b[2]; }", 4}});
+}
+
 TEST_CASE("exactly the grid's items run, and helpers see the whole grid") {
   const BuiltProgram program(compile_text(R"(
     size_t place(uint d) { return get_global_id(d) - get_global_offset(d); }

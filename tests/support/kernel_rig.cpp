@@ -80,12 +80,14 @@ wire::CompileRequest compile_request(const std::string& text, const std::vector<
   return request;
 }
 
-wire::CompiledProgram compile_program(const wire::CompileRequest& request) {
+wire::CompiledProgram compile_program(const wire::CompileRequest& request, bool whole) {
   const Process compiler(helper_program("clpool-compiler"), {});
   send_message(compiler.channel(), request, never);
   wire::CompileReply reply;
   receive_message(compiler.channel(), reply, never);
   if (reply.has_failure()) throw from_wire(reply.failure());
+  for (const auto& kernel : reply.program().kernels())
+    if (kernel.refused() && whole) throw Error(ErrorKind::build_failed, kernel.obstacle());
   return reply.program();
 }
 

@@ -16,8 +16,8 @@ namespace clpool::test {
 
 /// A request for a single file, "test.cl", on the rig's device: the first GPU, or else the first device.
 wire::CompileRequest compile_request(const std::string& text, const std::vector<std::string>& options = {});
-/// Throws the compiler's refusal.
-wire::CompiledProgram compile_program(const wire::CompileRequest& request);
+/// Throws the compiler's refusal of the source, and with `whole` that of any kernel.
+wire::CompiledProgram compile_program(const wire::CompileRequest& request, bool whole = true);
 inline wire::CompiledProgram compile_text(const std::string& text, const std::vector<std::string>& options = {}) {
   return compile_program(compile_request(text, options));
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -44,9 +46,13 @@ void examine(Candidate& candidate, BuildCache& cache, std::span<const wire::Devi
   if (source.kernels().empty())
     fail(ErrorKind::build_failed, "{} has no kernel; allow the file that includes it",
          printable(source.source().name()));
+  std::vector<std::string> refusals;
+  for (const auto* kernel : kernels_of(builds))
+    if (kernel->refused()) refusals.push_back(kernel->obstacle());
+  if (std::ssize(refusals) == source.kernels_size()) fail(ErrorKind::build_failed, "{}", fmt::join(refusals, "\n"));
 }
 
-/// Only the compiler knows the kernels' names, and without checks it refuses none of them.
+/// Only the compiler knows the kernels' names, and without checks it refuses the fewest.
 void mark_unchecked(Candidate& candidate, const wire::Allow& request, BuildCache& cache,
                     std::span<const wire::Device> devices) {
   auto& source = candidate.source;

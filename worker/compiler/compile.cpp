@@ -19,7 +19,14 @@ wire::CompiledProgram compile(const wire::CompileRequest& request) {
   program.set_options("-cl-std=CL1.2 -w");
   program.set_relaxed_options(options.relaxed);
   for (const auto* function : kernels_of(parsed.context())) {
-    wire::Kernel& kernel = *program.add_kernels() = describe_kernel(*function);
+    wire::Kernel& kernel = *program.add_kernels();
+    try {
+      kernel = describe_kernel(*function);
+    } catch (const Error& error) {
+      kernel.set_name(function->getName().str());
+      refuse_kernel(kernel, error);
+      continue;
+    }
     kernel.set_unchecked(llvm::is_contained(request.unchecked(), kernel.name()) ||
                          llvm::is_contained(request.unchecked(), "*"));
     analyse_kernel(parsed.context(), *function, kernel);

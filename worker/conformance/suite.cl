@@ -34,7 +34,7 @@ void check_bounds(global ulong* results, global int* whole, global int* range, i
   EXPECT("a load at an index that overflowed", range[2147483647 + zero + 2], 0);
   EXPECT("a load in a helper", through_helper(range + 2, 2 + zero), 0);
   EXPECT("a load through a cast", ((global uchar*)range)[16 + zero], 0);
-  EXPECT("a misaligned load", *(global int*)((global char*)range + 1 + zero), 0);
+  EXPECT("a misaligned load", *(global int*)((global char*)range + 1 + zero), 0x06000000);
   EXPECT("a vload that is partly outside", vload2(zero, range + 3).x, 0);
   EXPECT("a load past a constant array", table[3 + zero], 0);
   own[2 + zero] = 1;

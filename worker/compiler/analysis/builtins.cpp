@@ -22,10 +22,7 @@ QualType argument_pointee(const CallExpr& call, unsigned index) {
 Value Interpreter::call(const CallExpr& call) {
   const FunctionDecl* callee = call.getDirectCallee();
   if (callee == nullptr) throw GaveUp{};
-  // These never run their arguments.
-  if (const unsigned id = callee->getBuiltinID(); id != 0 && id != Builtin::BI__builtin_expect && !callee->hasBody()) {
-    if (id == Builtin::BI__builtin_assume || call.isEvaluatable(context_)) return unknown(call.getType());
-  }
+  if (ignores_its_arguments(context_, call)) return unknown(call.getType());
   std::vector<Value> arguments;
   for (const Expr* argument : call.arguments()) arguments.push_back(evaluate(argument));
   if (const FunctionDecl* definition = nullptr; callee->hasBody(definition)) {

@@ -32,8 +32,12 @@ Value Interpreter::evaluate(const Expr* expression) {
     return type->isVoidType() ? Value{} : last;
   }
   if (const auto* folded = dyn_cast<ConstantExpr>(expression)) return evaluate(folded->getSubExpr());
-  if (const auto* choice = dyn_cast<ConditionalOperator>(expression)) {
+  if (const auto* shared = dyn_cast<OpaqueValueExpr>(expression); shared && shared_operands_.contains(shared))
+    return shared_operands_[shared];
+  if (const auto* choice = dyn_cast<AbstractConditionalOperator>(expression)) {
     if (choice->getCond()->getType()->isVectorType()) return not_followed(*choice);
+    if (const auto* shortened = dyn_cast<BinaryConditionalOperator>(choice))
+      shared_operands_[shortened->getOpaqueValue()] = evaluate(shortened->getCommon());
     const auto side = [&](const Expr* result) {
       return [this, result, type] {
         const Value value = evaluate(result);

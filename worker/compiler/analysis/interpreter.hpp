@@ -161,7 +161,8 @@ class Interpreter {
   std::set<const clang::Expr*> must_not_overflow_;
   AccumulationFinder accumulations_;
   const clang::FunctionDecl* kernel_ = nullptr;
-  std::vector<const clang::CallExpr*> calls_;  ///< From the kernel to the function in hand.
+  std::vector<const clang::CallExpr*> calls_;            ///< From the kernel to the function in hand.
+  std::map<const clang::Expr*, Value> shared_operands_;  ///< The `a` of each `a ?: b`.
   State state_;
   Frame frame_;
   unsigned depth_ = 0;

@@ -67,6 +67,7 @@ class IncludeLinker : public clang::PPCallbacks {
 
 std::string device_header(const wire::Device& device) {
   std::string text = "#pragma clang system_header\n#undef __SPIR__\n#undef __SPIR64__\n#undef __SPIR32__\n";
+  text += "#undef __NVPTX__\n#undef __PTX__\n";
   text += compiler_text("opencl-c-base.h");
   text += "#undef __IMAGE_SUPPORT__\n#define __OPENCL_VERSION__ 300\n";
   if (device.vendor().starts_with("NVIDIA")) text += "#define __NV_CL_C_VERSION 120\n";
@@ -75,7 +76,7 @@ std::string device_header(const wire::Device& device) {
   // Both types always parse, so that a kernel which uses one is known to need it, and no constant is narrowed.
   if (!device.fp64()) text += "#undef cl_khr_fp64\n#undef __opencl_c_fp64\n";
   if (!device.fp16()) text += "#undef cl_khr_fp16\n";
-  return text;
+  return text + "#line 1 \"<built in>\"\n" + std::string(compiler_text("prelude.cl"));
 }
 
 /// What messages call each file of a unit.
@@ -114,12 +115,18 @@ auto bundle_files(const SourceUnits& units, const std::vector<CompilerOptions>& 
   return files;
 }
 
+// Types are alike on all of these, but only NVIDIA's knows the constraints of inline PTX.
+const char* target_triple(const wire::Device& device) {
+  if (device.address_bits() == 32) return "spir";
+  return device.vendor().starts_with("NVIDIA") ? "nvptx64-nvidia-nvcl" : "spir64";
+}
+
 std::vector<std::string> clang_arguments(const std::vector<CompilerOptions>& units, const wire::Device& device) {
   std::string extensions = "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_fp16,+__opencl_c_int64";
   for (const auto& extension : device.extensions())
     if (is_supported_extension(extension)) extensions += ",+" + extension;
   std::vector<std::string> arguments{"-triple",
-                                     device.address_bits() == 32 ? "spir" : "spir64",
+                                     target_triple(device),
                                      "-xcl",
                                      "-cl-std=CL1.2",
                                      extensions,

@@ -1,6 +1,7 @@
 #include "worker/compiler/frontend/syntax.hpp"
 
 #include <clang/AST/Attr.h>
+#include <clang/Basic/Builtins.h>
 #include <clang/Basic/SourceManager.h>
 #include <llvm/ADT/SetVector.h>
 
@@ -55,6 +56,13 @@ std::string_view builtin_called(const Stmt& node) {
   const auto* call = dyn_cast<CallExpr>(&node);
   const FunctionDecl* callee = call ? call->getDirectCallee() : nullptr;
   return callee && !callee->hasBody() ? callee->getName() : "";
+}
+
+bool ignores_its_arguments(const ASTContext& context, const Stmt& node) {
+  const auto* call = dyn_cast<CallExpr>(&node);
+  const unsigned id = call && !function_called(node) ? call->getBuiltinCallee() : 0;
+  return id == Builtin::BI__builtin_assume ||
+         (id != 0 && id != Builtin::BI__builtin_expect && call->isEvaluatable(context));
 }
 
 bool is_barrier(std::string_view builtin) {

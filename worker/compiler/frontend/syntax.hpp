@@ -24,6 +24,8 @@ std::vector<const clang::FunctionDecl*> reachable_from(const clang::FunctionDecl
 const clang::FunctionDecl* function_called(const clang::Stmt& node);
 /// The name of the function that `node` calls, if that has no body in the source, and otherwise nothing.
 std::string_view builtin_called(const clang::Stmt& node);
+/// Whether `node` is a call of one of Clang's functions that never runs its arguments, such as `__builtin_assume`.
+bool ignores_its_arguments(const clang::ASTContext& context, const clang::Stmt& node);
 /// Whether a whole group waits at this function.
 bool is_barrier(std::string_view builtin);
 // The analysis and the rewriter must agree on the functions that reach memory through a pointer.

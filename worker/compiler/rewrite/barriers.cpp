@@ -47,10 +47,11 @@ std::string FunctionWriter::hoist(const Expr* expression) {
   const FunctionDecl* callee = function_called(*expression);
   if (callee && unit_.is_resumable(*callee)) return hoist_call(*clang::cast<CallExpr>(expression), *callee);
 
-  const auto* choice = dyn_cast<ConditionalOperator>(expression);
+  const auto* choice = dyn_cast<AbstractConditionalOperator>(expression);
   if (choice && !choice->getCond()->getType()->isVectorType()) {
     const std::string result = hoisted_result(*choice);
-    std::string text = hoist(choice->getCond());
+    std::string text = hoist(operands_of(*choice).front());
+    text += shared_operand(*choice).then("(void)0") + ";\n";
     text += fmt::format("if ({}) ", truth(choice->getCond()));
     text += fmt::format("{{\n{}}} else ", hoist_into(result, choice->getTrueExpr()));
     return text + fmt::format("{{\n{}}}\n", hoist_into(result, choice->getFalseExpr()));

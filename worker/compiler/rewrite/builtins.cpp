@@ -59,11 +59,16 @@ std::string FunctionWriter::call(const CallExpr& expression) {
   if (callee->hasBody(callee)) return user_call(expression, *callee);
   const StringRef name = callee->getName();
   if (name == "printf") return print(expression);
+  if (name == "__clpool_refuse") {
+    const auto* why = dyn_cast<StringLiteral>(expression.getArg(0)->IgnoreParenCasts());
+    refuse(expression, why ? why->getBytes() : "");
+  }
   if (callee->getBuiltinID() == Builtin::BI__builtin_expect)
     return side_effects(expression, 1).then(value(expression.getArg(0)));
   if (callee->getBuiltinID() == Builtin::BI__builtin_assume) return "((void)0)";
   if (callee->getBuiltinID() != 0) {
     if (auto constant = folded(expression)) return *constant;
+    if (auto text = clang_builtin(expression, name)) return *text;
   } else if (callee->isImplicit() && callee->hasAttr<OverloadableAttr>()) {
     if (auto text = standard_call(expression, name)) return *text;
   } else if (unit_.checked) {
@@ -162,7 +167,7 @@ std::string FunctionWriter::vector_transfer(const CallExpr& expression, StringRe
 std::string FunctionWriter::atomic(const CallExpr& expression, StringRef name) {
   const QualType type = expression.getType();
   Steps steps;
-  const Place target = pointee_place(expression.getArg(0), true, steps);
+  const Place target = atomic_place(expression.getArg(0), steps);
   std::string text = fmt::format("{}(&{}", name.str(), target.lvalue);
   for (const auto& operand : keep_arguments(expression, 1, expression.getNumArgs(), steps))
     text += ", " + types_.canonical(type, operand);

@@ -17,6 +17,9 @@ std::string FunctionWriter::value(const Expr* expression) {
 }
 
 std::string FunctionWriter::unguarded_value(const Expr& expression) {
+  // Only the functions on images could tell one sampler from another.
+  if (expression.getType()->isSamplerT() && !expression.HasSideEffects(context_))
+    return types_.zero(expression.getType());
   if (const auto* node = dyn_cast<CastExpr>(&expression)) return cast(*node);
   if (const auto* node = dyn_cast<BinaryOperator>(&expression)) return binary(*node);
   if (const auto* node = dyn_cast<UnaryOperator>(&expression)) return unary(*node);
@@ -29,18 +32,30 @@ std::string FunctionWriter::unguarded_value(const Expr& expression) {
   if (const auto* node = dyn_cast<ConstantExpr>(&expression)) return value(node->getSubExpr());
   if (const auto* node = dyn_cast<StringLiteral>(&expression))
     return fmt::format("(({}){})", types_.value(node->getType()), string_initializer(*node));
-  if (const auto* node = dyn_cast<ConditionalOperator>(&expression)) {
-    const std::string condition = truth(node->getCond());
-    const std::string yes = value(node->getTrueExpr());
-    std::string no = value(node->getFalseExpr());
-    if (isa<ConditionalOperator>(node->getFalseExpr()->IgnoreParens())) no = no.substr(1, no.size() - 2);
-    return fmt::format("({} ? {} : {})", condition, yes, no);
-  }
+  if (const auto* node = dyn_cast<AbstractConditionalOperator>(&expression)) return conditional(*node);
+  if (const auto* node = dyn_cast<ConvertVectorExpr>(&expression)) return converted_vector(*node);
+  if (const auto* node = dyn_cast<ShuffleVectorExpr>(&expression)) return shuffled_vector(*node);
   if (isa<ImplicitValueInitExpr>(expression)) return types_.zero(expression.getType());
   if (expression.isGLValue() || isa<MemberExpr, ArraySubscriptExpr>(expression)) return read(&expression);
   if (auto constant = folded(expression)) return *constant;
   refuse(expression,
          fmt::format("this kind of expression ({}) is not standard OpenCL C", expression.getStmtClassName()));
+}
+
+FunctionWriter::Steps FunctionWriter::shared_operand(const AbstractConditionalOperator& expression) {
+  Steps steps;
+  if (const auto* shortened = dyn_cast<BinaryConditionalOperator>(&expression))
+    hoisted_[shortened->getOpaqueValue()] = "(" + keep(shortened->getCommon(), steps) + ")";
+  return steps;
+}
+
+std::string FunctionWriter::conditional(const AbstractConditionalOperator& expression) {
+  const Steps steps = shared_operand(expression);
+  const std::string condition = truth(expression.getCond());
+  const std::string yes = value(expression.getTrueExpr());
+  std::string no = value(expression.getFalseExpr());
+  if (isa<ConditionalOperator>(expression.getFalseExpr()->IgnoreParens())) no = no.substr(1, no.size() - 2);
+  return steps.then(fmt::format("({} ? {} : {})", condition, yes, no));
 }
 
 std::string FunctionWriter::truth(const Expr* expression) {

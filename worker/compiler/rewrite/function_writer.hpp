@@ -52,6 +52,8 @@ class FunctionWriter {
     std::string inside;           ///< The check; empty if none is needed.
     std::vector<unsigned> lanes;  ///< Of the stored vector, if only some are meant.
     bool padded = true;           ///< Whether a 3-vector here has a fourth lane.
+    std::string aligned;          ///< If it may be misaligned, and that needs other code: the test,
+    std::string misaligned;       ///< and the lvalue where that fails.
   };
 
   /// A loop counter that is kept below the lengths of the buffers that it indexes.
@@ -86,8 +88,11 @@ class FunctionWriter {
   std::string return_statement(const Expr* result);
   std::string if_statement(const clang::IfStmt& node);
   std::string case_label(const clang::CaseStmt& node);
-  std::string assembly(const clang::GCCAsmStmt& node);
   std::string label(const clang::LabelDecl* declaration);
+
+  // assembly.cpp
+  std::string assembly(const clang::GCCAsmStmt& node);
+  std::string checked_assembly(const clang::GCCAsmStmt& node);
 
   // barriers.cpp
   bool waits(const clang::Stmt* node) const;
@@ -114,6 +119,9 @@ class FunctionWriter {
   // expressions.cpp
   std::string value(const Expr* expression);
   std::string unguarded_value(const Expr& expression);
+  std::string conditional(const clang::AbstractConditionalOperator& expression);
+  /// For `a ?: b`, evaluates `a`, which both the condition and the result then name.
+  Steps shared_operand(const clang::AbstractConditionalOperator& expression);
   std::string truth(const Expr* expression);
   std::string cast(const clang::CastExpr& expression);
   std::string pointer_cast(const clang::CastExpr& expression);
@@ -172,10 +180,11 @@ class FunctionWriter {
   std::string variable(const clang::VarDecl& declaration);
   std::optional<Place> indexed_place(const Expr& expression, bool write, Steps& steps);
   Place pointed_place(const Expr& at, const std::string& pointer, QualType type, std::uint64_t alignment, bool punned,
-                      bool write, Steps& steps);
+                      bool write, Steps& steps, bool atomic = false);
   Place pointee_place(const Expr* pointer, bool write, Steps& steps);
   std::uint64_t known_alignment(const Expr* expression);
   std::string read(const Expr* expression);
+  Place atomic_place(const Expr* pointer, Steps& steps);
   std::string load(const Place& from);
   std::string store(const Place& to, const std::string& text);
   /// The address that an access goes to, as a pointer to `type`.
@@ -198,6 +207,11 @@ class FunctionWriter {
                                           Steps& steps);
   Steps side_effects(const clang::CallExpr& expression, unsigned first);
 
+  // clang_builtins.cpp
+  std::optional<std::string> clang_builtin(const clang::CallExpr& expression, llvm::StringRef name);
+  std::string converted_vector(const clang::ConvertVectorExpr& expression);
+  std::string shuffled_vector(const clang::ShuffleVectorExpr& expression);
+
   // printf.cpp
   std::string print(const clang::CallExpr& expression);
   std::string printed_argument(const Expr* argument, char conversion, std::string& modifiers);
@@ -209,6 +223,7 @@ class FunctionWriter {
   WrittenFunction& written_;
 
   std::map<const clang::Decl*, std::string> names_;
+  std::map<const Expr*, std::string> hoisted_;  ///< What has been evaluated already, and where its value is.
   std::set<const Expr*> proved_not_to_overflow_;
   std::set<const clang::VarDecl*> seen_as_memory_;
   std::string declarations_;
@@ -221,7 +236,6 @@ class FunctionWriter {
 
   // Of a resumable function.
   std::optional<Lifetimes> lifetimes_;
-  std::map<const Expr*, std::string> hoisted_;
   std::string resumption_;  ///< The jumps to where it goes on.
   std::string start_;       ///< What sets its saved variables, at its start alone.
 };

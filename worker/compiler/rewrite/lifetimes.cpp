@@ -1,7 +1,5 @@
 #include "worker/compiler/rewrite/lifetimes.hpp"
 
-#include <clang/Basic/Builtins.h>
-
 #include "worker/compiler/frontend/syntax.hpp"
 
 namespace clpool {
@@ -38,13 +36,6 @@ const Expr* addressed_by(const Stmt* node) {
   return unary && unary->getOpcode() == UO_AddrOf ? unary->getSubExpr() : operand_of_cast(node, CK_ArrayToPointerDecay);
 }
 
-/// Such as `__builtin_assume`, whose arguments the rewriter leaves out.
-bool ignores_its_arguments(const Stmt* node) {
-  const auto* call = dyn_cast<CallExpr>(node);
-  return call && call->getBuiltinCallee() != 0 && call->getBuiltinCallee() != Builtin::BI__builtin_expect &&
-         builtin_called(*call) != "printf";
-}
-
 }  // namespace
 
 Lifetimes::Lifetimes(const FunctionDecl& function, const std::function<bool(const FunctionDecl&)>& callee_waits)
@@ -53,7 +44,8 @@ Lifetimes::Lifetimes(const FunctionDecl& function, const std::function<bool(cons
   for (const Stmt* node : llvm::reverse(nodes)) {
     const FunctionDecl* callee = function_called(*node);
     if (is_barrier(builtin_called(*node)) || (callee && callee_waits(*callee)) ||
-        (!ignores_its_arguments(node) && llvm::any_of(node->children(), [&](const Stmt* part) { return waits(part); })))
+        (!ignores_its_arguments(context_, *node) &&
+         llvm::any_of(node->children(), [&](const Stmt* part) { return waits(part); })))
       waiting_.insert(node);
   }
 

@@ -130,7 +130,8 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
 }
 
 FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::string& pointer, QualType type,
-                                                    std::uint64_t alignment, bool punned, bool write, Steps& steps) {
+                                                    std::uint64_t alignment, bool punned, bool write, Steps& steps,
+                                                    bool atomic) {
   const LangAS space = address_space(context_, type);
   const bool of_pointer = types_.holds_pointer(type);
   if (of_pointer && space != LangAS::opencl_private)
@@ -138,12 +139,30 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
   const std::string kept = keep(types_.pointer(space), pointer, steps);
   const std::uint64_t width = types_.size(type);
   punned = punned || (space == LangAS::opencl_private && unit_.is_cast(space));
+  // Only a cast can misalign a pointer.
+  const bool may_be_misaligned = unit_.checked && unit_.is_cast(space) && alignment > 1 && !of_pointer && !atomic;
   const auto check = [&](const std::string& noted) {
-    const std::string text = inside(kept, space, width, alignment, noted);
+    const std::string text = inside(kept, space, width, may_be_misaligned ? 1 : alignment, noted);
     return of_pointer ? fmt::format("({} & ({}.at % {} == 0))", text, kept, width) : text;
   };
-  const std::string accessed = fmt::format("{} __{}", types_.accessed(type, alignment, punned), space_name(space));
-  return {type, space, "(*" + steer(raw(kept), accessed, space, width, check(no_site)) + ")", check(site(at, write))};
+  const auto lvalue = [&](std::uint64_t assumed, const char* qualifier) {
+    const std::string accessed =
+        fmt::format("{}{} __{}", types_.accessed(type, assumed, punned), qualifier, space_name(space));
+    return "(*" + steer(raw(kept), accessed, space, width, check(no_site)) + ")";
+  };
+  // Assuming no alignment costs a CPU nothing, but a GPU then moves single bytes.
+  Place pointed{type, space, lvalue(may_be_misaligned && unit_.steers ? 1 : alignment, ""), check(site(at, write))};
+  if (may_be_misaligned && !unit_.steers) {
+    pointed.aligned = fmt::format("CLP_ALIGNED({}, {}, {})", space_name(space), kept, alignment);
+    // Without the volatile, the optimiser would merge the two into the slow one.
+    pointed.misaligned = lvalue(1, " volatile");
+  }
+  return pointed;
+}
+
+FunctionWriter::Place FunctionWriter::atomic_place(const Expr* pointer, Steps& steps) {
+  const QualType type = pointer->getType()->getPointeeType();
+  return pointed_place(*pointer, value(pointer), type, types_.alignment(type), false, true, steps, true);
 }
 
 FunctionWriter::Place FunctionWriter::pointee_place(const Expr* pointer, bool write, Steps& steps) {
@@ -178,7 +197,9 @@ std::string FunctionWriter::read(const Expr* expression) {
 }
 
 std::string FunctionWriter::load(const Place& from) {
-  std::string text = from.lvalue + lane_suffix(from.lanes);
+  std::string text = from.lvalue;
+  if (!from.aligned.empty()) text = fmt::format("({} ? {} : {})", from.aligned, text, from.misaligned);
+  text += lane_suffix(from.lanes);
   if (from.lanes.empty() && from.padded) text = TypeTable::from_stored(from.type, text);
   if (from.space != LangAS::opencl_private) text = types_.canonical(from.type, text);
   return guarded(from.inside, text, from.type);
@@ -187,7 +208,13 @@ std::string FunctionWriter::load(const Place& from) {
 std::string FunctionWriter::store(const Place& to, const std::string& text) {
   std::string stored = to.space == LangAS::opencl_private ? text : types_.canonical(to.type, text);
   if (to.lanes.empty() && to.padded) stored = types_.to_stored(to.type, stored);
-  return guarded(to.inside, fmt::format("(void)({}{} = {})", to.lvalue, lane_suffix(to.lanes), stored),
+  const auto assign = [&](const std::string& lvalue) {
+    return fmt::format("(void)({}{} = {})", lvalue, lane_suffix(to.lanes), stored);
+  };
+  return guarded(to.inside,
+                 to.aligned.empty()
+                     ? assign(to.lvalue)
+                     : fmt::format("({} ? {} : {})", to.aligned, assign(to.lvalue), assign(to.misaligned)),
                  context_.VoidTy);
 }
 

@@ -27,8 +27,11 @@ std::string preamble(const wire::Device& device, const Unit& checked, const Unit
       std::max<std::size_t>({checked.saved_slots(), unchecked.saved_slots(), 1}), compiler_text("runtime.cl"));
 }
 
-bool is_writable(Unit& unit, const clang::FunctionDecl& function, wire::Kernel kernel) {
+bool is_writable_unchecked(const clang::ASTContext& context, const wire::Device& device,
+                           const clang::FunctionDecl& function, wire::Kernel kernel) {
   try {
+    wire::CompiledProgram scratch;
+    Unit unit(context, device, scratch, false);
     write_entry(unit, function, 0, kernel);
     return true;
   } catch (const Error&) {
@@ -36,33 +39,45 @@ bool is_writable(Unit& unit, const clang::FunctionDecl& function, wire::Kernel k
   }
 }
 
-}  // namespace
-
-void rewrite(const clang::ASTContext& context, const wire::Device& device, wire::CompiledProgram& program) {
+/// False if it has refused a kernel, and so left parts of that in the text.
+bool write_program(const clang::ASTContext& context, const wire::Device& device, wire::CompiledProgram& program) {
+  program.clear_sites();
+  program.clear_objects();
   Unit checked(context, device, program, true);
   Unit unchecked(context, device, program, false);
   std::string entries;
-  std::vector<std::string> refusals;
+  bool whole = true;
   const auto functions = kernels_of(context);
   for (int index = 0; index < program.kernels_size(); ++index) {
-    const clang::FunctionDecl* function = functions.at(index);
     wire::Kernel& kernel = *program.mutable_kernels(index);
-    if (const auto obstacle = obstacle_to(kernel, device)) {
-      kernel.set_obstacle(obstacle->what());
-      continue;
-    }
+    if (!kernel.obstacle().empty()) continue;
     try {
-      entries += write_entry(kernel.unchecked() ? unchecked : checked, *function, index, kernel);
+      entries += write_entry(kernel.unchecked() ? unchecked : checked, *functions.at(index), index, kernel);
     } catch (const Error& error) {
-      const bool has_remedy = !kernel.unchecked() && is_writable(unchecked, *function, kernel);
-      const std::string name = printable(kernel.name());
-      refusals.push_back(fmt::format("{}\n  so kernel \"{}\" is refused", error.what(), name));
-      if (has_remedy)
-        refusals.back() += fmt::format("; an owner who trusts it can type `clpool allow FILE --unchecked {}`", name);
+      whole = false;
+      refuse_kernel(kernel, error);
+      if (kernel.unchecked() || !is_writable_unchecked(context, device, *functions.at(index), kernel)) continue;
+      *kernel.mutable_obstacle() +=
+          fmt::format("; an owner who trusts it can type `clpool allow FILE --unchecked {}`", printable(kernel.name()));
     }
   }
-  if (!refusals.empty()) fail(ErrorKind::build_failed, "{}", fmt::join(refusals, "\n"));
   program.set_text(preamble(device, checked, unchecked) + checked.text() + unchecked.text() + entries);
+  return whole;
+}
+
+}  // namespace
+
+void refuse_kernel(wire::Kernel& kernel, const Error& reason) {
+  kernel.set_refused(true);
+  kernel.set_obstacle(fmt::format("{}, so kernel \"{}\" is refused", reason.what(), printable(kernel.name())));
+}
+
+void rewrite(const clang::ASTContext& context, const wire::Device& device, wire::CompiledProgram& program) {
+  for (wire::Kernel& kernel : *program.mutable_kernels())
+    if (const auto obstacle = obstacle_to(kernel, device); obstacle && !kernel.refused())
+      kernel.set_obstacle(obstacle->what());
+  while (!write_program(context, device, program)) {
+  }
 }
 
 }  // namespace clpool

@@ -229,6 +229,7 @@ CLP_INLINE bool clp_is_below(uint kind, ulong index, ulong count) {
 #endif
 
 #define CLP_FROM(p, at) (!CLP_WINDOWS || at >= p.low)
+#define CLP_ALIGNED(space, p, alignment) (CLP_PROVED_##space || __builtin_expect(((uint)p.at + p.skew) % alignment == 0, true))
 #define CLP_INSIDE(space, p, width, alignment, site)                                                                 \
   (CLP_PROVED_##space ||                                                                                             \
    clp_check(item, (p.at < clp_limit(p.size, width)) & CLP_FROM(p, p.at) & (((uint)p.at + p.skew) % alignment == 0), \
@@ -299,6 +300,13 @@ CLP_INLINE void clp_clear_private(__private char* bytes, uint size, uint alignme
   const uint words = alignment < 4 ? 0 : size / 4;
   for (uint i = 0; i < words; ++i) ((__private clp_word*)bytes)[i] = 0;
   for (uint i = 4 * words; i < size; ++i) bytes[i] = 0;
+}
+
+CLP_INLINE ulong clp_reverse_bytes(ulong x) { return as_ulong(as_uchar8(x).s76543210); }
+CLP_INLINE ulong clp_reverse_bits(ulong x) {
+  x = (x & 0x5555555555555555) << 1 | (x >> 1 & 0x5555555555555555);
+  x = (x & 0x3333333333333333) << 2 | (x >> 2 & 0x3333333333333333);
+  return clp_reverse_bytes((x & 0x0f0f0f0f0f0f0f0f) << 4 | (x >> 4 & 0x0f0f0f0f0f0f0f0f));
 }
 
 // More elements than any local memory has, so that a longer copy is sure to fault, and soon ends.

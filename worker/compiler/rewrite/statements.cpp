@@ -129,26 +129,4 @@ std::string FunctionWriter::label(const LabelDecl* declaration) {
   return names_.try_emplace(declaration, fmt::format("l{}", next_name_++)).first->second;
 }
 
-std::string FunctionWriter::assembly(const GCCAsmStmt& node) {
-  if (unit_.checked) refuse(node, "inline assembly cannot be checked");
-  if (node.isAsmGoto()) refuse(node, "asm goto is not supported");
-  const auto operand = [](StringRef name, StringRef constraint, const std::string& text) {
-    return fmt::format("{}{}({})", name.empty() ? "" : "[" + name.str() + "]", string_literal(constraint), text);
-  };
-  Steps steps;
-  std::vector<std::string> outputs;
-  std::vector<std::string> inputs;
-  std::vector<std::string> clobbers;
-  for (unsigned i = 0; i < node.getNumOutputs(); ++i) {
-    const Place to = place(node.getOutputExpr(i), true, steps);
-    outputs.push_back(operand(node.getOutputName(i), node.getOutputConstraint(i), to.lvalue + lane_suffix(to.lanes)));
-  }
-  for (unsigned i = 0; i < node.getNumInputs(); ++i)
-    inputs.push_back(operand(node.getInputName(i), node.getInputConstraint(i), value(node.getInputExpr(i))));
-  for (unsigned i = 0; i < node.getNumClobbers(); ++i) clobbers.push_back(string_literal(node.getClobber(i)));
-  return fmt::format("{{ {}; __asm__ {}({} : {} : {} : {}); }}\n", steps.then("0"), node.isVolatile() ? "volatile" : "",
-                     string_literal(node.getAsmString()->getString()), fmt::join(outputs, ", "),
-                     fmt::join(inputs, ", "), fmt::join(clobbers, ", "));
-}
-
 }  // namespace clpool

@@ -47,7 +47,7 @@ std::string TypeTable::number(QualType type) const {
 
 std::string TypeTable::value(QualType type) {
   if (type->isVoidType()) return "void";
-  if (type->isEventT()) return context_.getTypeSize(type) == 64 ? "long" : "int";
+  if (type->isEventT() || type->isSamplerT()) return context_.getTypeSize(type) == 64 ? "long" : "int";
   if (type->isPointerType()) return pointer(address_space(context_, type->getPointeeType()));
   if (type->isConstantArrayType() || type->isRecordType()) return aggregate(type);
   return number(type);

@@ -1,0 +1,137 @@
+#include <cstring>
+#include <numeric>
+
+#include "tests/compiler/running.hpp"
+
+using namespace clpool;
+using namespace clpool::test;
+
+TEST_CASE("misaligned loads and stores work, in the form for a CPU and in that for a GPU") {
+  auto request = compile_request(R"(
+    typedef struct { short a; int b; } Pair;
+    kernel void k(global uchar* x, global uchar* y, int at) {
+      *(global uint4*)(y + at) = *(global uint4*)(x + at + 1);
+      ((global ushort4*)(y + at + 16))->y = (*(global ushort4*)(x + at + 17)).y;
+      *(global Pair*)(y + at + 24) = *(global Pair*)(x + at + 25);
+      *(global long*)(y + at + 32) += *(global long*)(x + at + 33);
+    })");
+  request.mutable_device()->set_kind(GENERATE(wire::Device::CPU, wire::Device::GPU));
+  const BuiltProgram program(compile_program(request));
+  std::vector<char> x(64);
+  std::iota(x.begin(), x.end(), 1);
+  for (int at = 0; at < 17; ++at) {
+    std::vector<char> expected(64);
+    for (const auto& [start, bytes] : {std::pair(0, 16), {18, 2}, {24, 16}})
+      std::memcpy(&expected[at + start], &x[at + start + 1], bytes);
+    const RunResult result = program.run("k", one_item, {x, std::vector<char>(64), at});
+    CHECK(result.arguments[1].as<char>() == expected);
+    CHECK(!result.fault);
+  }
+  CHECK(program.run("k", one_item, {x, x, 24}).fault);
+}
+
+TEST_CASE("a misaligned atomic is a fault") {
+  const BuiltProgram program(
+      compile_text("kernel void k(global char* x, int at) { atomic_inc((global int*)(x + at)); }"));
+  const RunResult result = program.run("k", one_item, {Ints(2), 2});
+  CHECK((result.fault && result.arguments[0].as<int>() == Ints(2)));
+}
+
+TEST_CASE("OpenCL C 3.0's atomics work, and keep their bounds") {
+  const auto compiled = compile_text(R"(
+    #define RELAXED memory_order_relaxed, memory_scope_work_group
+    kernel void k(global atomic_int* x, global atomic_float* total, int far) {
+      local atomic_uint seen;
+      const int i = get_global_id(0);
+      if (i == 0) atomic_init(&seen, 256);
+      work_group_barrier(CLK_LOCAL_MEM_FENCE);
+      atomic_fetch_or_explicit(&seen, 1 << i, RELAXED);
+      atomic_fetch_add_explicit(x, i, RELAXED);
+      atomic_fetch_min_explicit(x + 1, -i, memory_order_relaxed);
+      atomic_fetch_add_explicit(x + 2, atomic_exchange_explicit(x + 3, 1, RELAXED), RELAXED);
+      float old = atomic_load_explicit(total, RELAXED);
+      while (!atomic_compare_exchange_weak_explicit(total, &old, old + 0.5f, memory_order_relaxed, RELAXED)) {}
+      atomic_work_item_fence(CLK_LOCAL_MEM_FENCE, memory_order_acq_rel, memory_scope_work_group);
+      work_group_barrier(CLK_LOCAL_MEM_FENCE);
+      atomic_store_explicit(x + far, atomic_load_explicit(&seen, RELAXED), RELAXED);
+    })",
+                                     {"-cl-std=CL3.0"});
+  const BuiltProgram program(compiled);
+  const RunResult result = program.run("k", line_of(8, 8), {Ints(5), Floats(1), 4});
+  CHECK(result.arguments[0].as<int>() == Ints{28, -7, 7, 1, 511});
+  CHECK(result.arguments[1].as<float>() == Floats{4});
+  CHECK(program.run("k", line_of(8, 8), {Ints(5), Floats(1), 5}).fault);
+  REQUIRE_ERROR(compile_text("kernel void k(global atomic_int* x) { atomic_load_explicit(x, memory_order_acquire); }",
+                             {"-cl-std=CL3.0"}),
+                build_failed, "test.cl:1", "memory_order_relaxed");
+}
+
+TEST_CASE("a kernel that is refused leaves the rest of its program") {
+  const BuiltProgram program(compile_program(compile_request(R"(
+    constant sampler_t nearest = CLK_FILTER_NEAREST;
+    int seven(sampler_t unused) { const sampler_t other = CLK_FILTER_LINEAR; return 7; }
+    int endless(int n) { return n ? endless(n - 1) + seven(nearest) : 0; }
+    kernel void picture(read_only image2d_t p, global float4* x) { *x = read_imagef(p, nearest, (int2)(0)); }
+    kernel void deep(global int* x) { *x = endless(*x); __builtin_trap(); }
+    kernel void k(global int* x) { *x = seven(nearest); })"),
+                                             false));
+  const auto& kernels = program.compiled().kernels();
+  CHECK_THAT(kernels[0].obstacle(), Catch::Contains("test.cl:5") && Catch::Contains("image"));
+  CHECK_THAT(kernels[1].obstacle(), Catch::Contains("test.cl:4") && Catch::Contains("recursively"));
+  CHECK(program.run("k", one_item, {Ints(1)}).arguments[0].as<int>() == Ints{7});
+}
+
+TEST_CASE("the shortened ?: may have a barrier on either side, and an index from it is proved") {
+  const BuiltProgram program(compile_text(R"(
+    int total(local int* sum, int part) { atomic_add(sum, part); barrier(CLK_LOCAL_MEM_FENCE); return *sum; }
+    kernel void k(global int* x, int n) { local int a, b; x[get_local_id(0)] = total(&a, n) ?: total(&b, 3); }
+    kernel void index(global int* x, int n) { x[n ?: 2] = 1; })"));
+  CHECK(program.run("k", line_of(2, 2), {Ints(2), 5}).arguments[0].as<int>() == Ints{10, 10});
+  CHECK(program.run("k", line_of(2, 2), {Ints(2), 0}).arguments[0].as<int>() == Ints{6, 6});
+  const auto proof = [&](const Bytes& n) {
+    return prove_bounds(program.compiled().kernels(1), one_item,
+                        std::array<BoundArgument, 2>{{{.buffer = 1, .length = 8}, {n.bytes}}});
+  };
+  CHECK(proof(1) == Proof::all);
+  CHECK(proof(0) == Proof::none);
+}
+
+TEST_CASE("inline PTX is taken if it only computes on registers") {
+  const auto request_for = [](const std::string& code) {
+    return compile_request("kernel void k(global uint* x, uint a, uint b, int at) { " + code + " }");
+  };
+  const auto for_nvidia = [&](const std::string& code) {
+    auto request = request_for(code);
+    request.mutable_device()->set_vendor("NVIDIA Corporation");
+    return compile_program(request);
+  };
+  for (const auto& [instructions, why] :
+       std::vector<std::pair<std::string, std::string>>{{"ld.global.u32 %0, [%1];", "\"ld.global.u32\""},
+                                                        {"mov.b32 %0, 1; st.global.u32 [%1], %0;", "\"st.global.u32\""},
+                                                        {"mov.b32 %0, [%1];", "is no operand"},
+                                                        {"mov.b32 %1, 0;", "writes %1"},
+                                                        {"mov.b64 {%0, %1}, 0;", "writes %1"},
+                                                        {"mov.b32 %%r1, 0;", "is no operand"},
+                                                        {"mov.b32 %0, shared0;", "is no operand"},
+                                                        {"{ .reg .b32 t; } mov.b32 %0, t;", "is no operand"},
+                                                        {"}", "has \"}"},
+                                                        {"{", "left open"},
+                                                        {".shared .b32 t;", "\".shared\""},
+                                                        {"again: bra again;", "\"again\""}}) {
+    INFO(instructions);
+    REQUIRE_ERROR(for_nvidia("__asm__(\"" + instructions + "\" : \"=r\"(x[0]) : \"r\"(a));"), build_failed, why);
+  }
+  REQUIRE_ERROR(for_nvidia(R"(__asm__("mov.b64 %0, 8;" : "=l"(x));)"), build_failed, "must be a number");
+
+  const std::string code = R"(
+    __asm__ volatile("add.cc.u32 %0, %2, %3; addc.u32 %1, 0, 0;" : "=r"(x[0]), "=r"(x[1]) : "r"(a), "r"(b));
+    __asm__("{ .reg .pred p; .reg .u32 t, u;\n setp.gt.u32 p, %1, %2; // larger\n @p mov.u32 t, -1;"
+            " lop3.b32 %0, t, u, %0, %3; }" : "+r"(x[2]) : "r"(a), "r"(b), "n"(0x90 + 6));
+    ulong wide; __asm__("mov.b64 %0, {%1, %2};" : "=l"(wide) : "r"(a), "r"(b)); b = wide >> 32;
+    __asm__("prmt.b32 %0, %1, 0, 0x0123;" : "=r"(x[at]) : "r"(b));)";
+  const auto compiled = for_nvidia(code);
+  if (!request_for("").device().vendor().starts_with("NVIDIA")) return;
+  const BuiltProgram program(compiled);
+  CHECK(program.run("k", one_item, {Ints{0, 0, 5, 0}, -1, 2, 3}).arguments[0].as<int>() == Ints{1, 1, ~5, 0x02000000});
+  CHECK(program.run("k", one_item, {Ints(4), -1, 2, 4}).fault);
+}

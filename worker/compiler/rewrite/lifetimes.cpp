@@ -112,6 +112,8 @@ bool Lifetimes::is_invariant(const Expr* expression) const {
   if (expression->isGLValue()) return false;
   if (isa<IntegerLiteral, FloatingLiteral, CharacterLiteral, UnaryExprOrTypeTraitExpr, DeclRefExpr>(expression))
     return true;
+  // The driver may fuse or approximate each copy of a float operation differently.
+  if (lane_type(expression->getType())->isFloatingType() && !isa<CastExpr>(expression)) return false;
   const auto invariant = [&](const Stmt* part) { return is_invariant(cast<Expr>(part)); };
   if (const auto* call = dyn_cast<CallExpr>(expression)) {
     const FunctionDecl* callee = call->getDirectCallee();

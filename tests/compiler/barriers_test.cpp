@@ -1,0 +1,22 @@
+#include <numeric>
+
+#include "tests/compiler/running.hpp"
+
+using namespace clpool;
+using namespace clpool::test;
+
+TEST_CASE("a float variable keeps its value across a barrier") {
+  const BuiltProgram program(compile_text(R"(
+    kernel void k(global float* change, float a) {
+      local float before[64];
+      const int id = get_global_id(0), own = get_local_id(0);
+      const float v = id / a + sin(id * a);
+      before[own] = v;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      change[id] = v - before[own];
+    })",
+                                          {"-cl-fast-relaxed-math"}),
+                             option_proved);
+  const auto result = program.run("k", line_of(1024, 64), {Floats(1024, -1), 0.0013F});
+  CHECK(result.arguments[0].as<float>() == Floats(1024, 0));
+}

@@ -20,3 +20,18 @@ TEST_CASE("a float variable keeps its value across a barrier") {
   const auto result = program.run("k", line_of(1024, 64), {Floats(1024, -1), 0.0013F});
   CHECK(result.arguments[0].as<float>() == Floats(1024, 0));
 }
+
+TEST_CASE("printf evaluates an argument once, though a later one comes to a barrier") {
+  const std::string waiting = "int waiting(int v) { barrier(CLK_LOCAL_MEM_FENCE); return v; }\n";
+  const BuiltProgram program(compile_text(waiting + R"(
+    kernel void k(global float* x) {
+      float counted = 0;
+      printf("%.0f %d\n", counted++, waiting(1));
+      x[0] = counted;
+    })"));
+  CHECK(program.run("k", one_item, {Floats{0}}).arguments[0].as<float>() == Floats{1});
+
+  auto request = compile_request(waiting + R"(kernel void k(int n) { printf("%s %d", n++ ? "a" : "b", waiting(n)); })");
+  request.mutable_device()->set_group_form(wire::Device::ITEM_LOOPS);
+  CHECK_THROWS_WITH(compile_program(request), Catch::Contains("move the barrier before it"));
+}

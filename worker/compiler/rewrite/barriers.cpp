@@ -20,6 +20,8 @@ constexpr std::uint64_t most_barriers = 1 << 16;
 /// Whether the rewriter may look inside `expression`, rather than take its value.
 bool is_seen_through(const Expr* expression) {
   const auto* cast = dyn_cast<CastExpr>(expression);
+  // printf takes a float as it was before its promotion.
+  if (cast && cast->getCastKind() == CK_FloatingCast) return true;
   return expression->isGLValue() || isa<MemberExpr, ArraySubscriptExpr, InitListExpr>(expression) ||
          isa<ImplicitValueInitExpr, DesignatedInitUpdateExpr, NoInitExpr>(expression) ||
          (cast && (cast->getCastKind() == CK_ArrayToPointerDecay || cast->getCastKind() == CK_FunctionToPointerDecay));

@@ -52,10 +52,13 @@ std::string FunctionWriter::print(const CallExpr& expression) {
 std::string FunctionWriter::printed_argument(const Expr* argument, char conversion, std::string& modifiers) {
   if (conversion == 's') {
     modifiers.clear();
-    if (const auto* choice = dyn_cast<ConditionalOperator>(argument->IgnoreParenImpCasts()))
+    if (const auto* choice = dyn_cast<ConditionalOperator>(argument->IgnoreParenImpCasts())) {
+      if (waits(choice) || hoisted_.contains(argument->IgnoreParens()))
+        refuse(*choice, "this printf both chooses a string and comes to a barrier; move the barrier before it");
       return fmt::format("({} ? {} : {})", truth(choice->getCond()),
                          printed_argument(choice->getTrueExpr(), 's', modifiers),
                          printed_argument(choice->getFalseExpr(), 's', modifiers));
+    }
     const StringLiteral* text = literal_text(argument);
     if (!text) refuse(*argument, "the argument for %s must be a string literal");
     return string_literal(text->getString());

@@ -35,3 +35,18 @@ TEST_CASE("printf evaluates an argument once, though a later one comes to a barr
   request.mutable_device()->set_group_form(wire::Device::ITEM_LOOPS);
   CHECK_THROWS_WITH(compile_program(request), Catch::Contains("move the barrier before it"));
 }
+
+TEST_CASE("each item can ask for the ids of another dimension") {
+  const BuiltProgram program(compile_text(R"(
+    kernel void k(global int* out, local int* shared) {
+      int ids = get_global_id(0) + 10 * get_global_id(1) + 100 * get_global_id(2);
+      int own = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
+      size_t group = get_group_id(own % 3), size = get_local_size(own % 4);
+      barrier(CLK_LOCAL_MEM_FENCE);
+      shared[own] = ids;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      out[get_global_id(0)] = shared[(own + 1) % get_local_size(0)] + group + size;
+    })"));
+  const auto result = program.run("k", line_of(8, 4), {Ints(8), Ints(4)});
+  CHECK(result.arguments[0].as<int>() == Ints{5, 3, 4, 1, 10, 7, 8, 6});
+}

@@ -68,7 +68,10 @@ typedef struct {
 
 // The whole grid, as an item of one piece sees it.
 
-#define CLP_DIMENSION(F, otherwise) (d == 0 ? F(0) : d == 1 ? F(1) : d == 2 ? F(2) : otherwise)
+// Masks choose the dimension. From branches, PoCL makes one load through a choice of its id variables, and aborts.
+#define CLP_IF(condition, number) ((number) & -(size_t)(condition))
+#define CLP_DIMENSION(F, otherwise) \
+  (CLP_IF(d == 0, F(0)) | CLP_IF(d == 1, F(1)) | CLP_IF(d == 2, F(2)) | CLP_IF(d > 2, otherwise))
 #define CLP_GRID(field, otherwise) \
   (d == 0 ? item->grid.field[0] : d == 1 ? item->grid.field[1] : d == 2 ? item->grid.field[2] : otherwise)
 

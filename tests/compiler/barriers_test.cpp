@@ -50,3 +50,21 @@ TEST_CASE("each item can ask for the ids of another dimension") {
   const auto result = program.run("k", line_of(8, 4), {Ints(8), Ints(4)});
   CHECK(result.arguments[0].as<int>() == Ints{5, 3, 4, 1, 10, 7, 8, 6});
 }
+
+TEST_CASE("a large struct that is only copied does not overflow the stack of a large group") {
+  constexpr std::size_t words = 30000;
+  const auto request = compile_request(R"(
+    typedef struct { int a[WORDS]; } Big;
+    kernel void k(global Big* out, global Big* in) {
+      const int id = get_global_id(0);
+      if (id < 2) out[id] = id == 1 ? in[id] : in[in[0].a[id] & 1];
+    })",
+                                       {fmt::format("-DWORDS={}", words)});
+  // Only these devices keep private memory on a stack, and Mesa takes minutes to compile such a copy.
+  if (request.device().group_form() != wire::Device::ITEM_LOOPS) return;
+  Ints in(2 * words);
+  std::iota(in.begin(), in.end(), 0);
+  const std::uint64_t items = request.device().max_group_items();
+  const BuiltProgram program(compile_program(request));
+  CHECK(program.run("k", line_of(items, items), {Ints(in.size()), in}).arguments[0].as<int>() == in);
+}

@@ -10,6 +10,11 @@ using namespace clang;
 std::string FunctionWriter::value(const Expr* expression) {
   if (const auto found = hoisted_.find(expression->IgnoreParens()); found != hoisted_.end()) return found->second;
   try {
+    // The driver keeps a large struct on the stack, even as a value that no variable holds.
+    constexpr std::uint64_t largest_in_registers = 128;
+    const QualType type = expression->getType();
+    if (expression->isPRValue() && type->isRecordType() && types_.size(type) > largest_in_registers)
+      written_.stack_bytes = llvm::SaturatingAdd(written_.stack_bytes, types_.size(type));
     return unguarded_value(*expression->IgnoreParens());
   } catch (const TypeTable::Unsupported& unsupported) {
     refuse(*expression, unsupported.message());

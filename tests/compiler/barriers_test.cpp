@@ -68,3 +68,24 @@ TEST_CASE("a large struct that is only copied does not overflow the stack of a l
   const BuiltProgram program(compile_program(request));
   CHECK(program.run("k", line_of(items, items), {Ints(in.size()), in}).arguments[0].as<int>() == in);
 }
+
+TEST_CASE("llvmpipe takes a packed struct with a misaligned member only in a buffer") {
+  const auto runs = [](const std::string& device, const std::string& code) {
+    auto request = compile_request(R"(
+      typedef struct __attribute__((packed)) { char tag; long value; } Skewed;
+      typedef struct __attribute__((packed)) { int value; char tag; } Short;
+      typedef struct __attribute__((packed)) { int a, b; } Even;
+      typedef struct { Skewed inner[2]; } Outer;
+      kernel void k(global Skewed* in, local char* bytes, global long* out) {)" +
+                                   code + "}");
+    request.mutable_device()->set_name(device);
+    return compile_program(request).kernels(0).obstacle().empty();
+  };
+  for (const char* code : {"Skewed s = in[0]; out[0] = s.value;", "out[0] = ((local Skewed*)bytes)->value;",
+                           "Short s[2] = {0}; out[0] = s[1].value;", "local Outer o; out[0] = o.inner[1].tag;"}) {
+    INFO(code);
+    CHECK_FALSE(runs("llvmpipe", code));
+    CHECK(runs("another", code));
+  }
+  CHECK(runs("llvmpipe", "Even e = {1, 2}; out[0] = in[1].value + in->tag + e.b;"));
+}

@@ -40,6 +40,32 @@ std::uint64_t parameter_bytes(const wire::Kernel& kernel, bool in_buffer) {
   return llvm::alignTo(bytes, pointer) + pointer + (in_buffer ? pointer : launch);
 }
 
+/// Whether packing leaves a member of a `type`, or of an array of them, off its natural alignment.
+bool has_misaligned_member(Unit& unit, QualType type) {
+  const RecordDecl* record = unit.context.getBaseElementType(type)->getAsRecordDecl();
+  if (!record || !record->getDefinition()) return false;
+  const std::uint64_t size = unit.types.size(unit.context.getRecordType(record));
+  return llvm::any_of(record->getDefinition()->fields(), [&](const FieldDecl* field) {
+    return (unit.types.offset(*field) | size) % unit.types.alignment(field->getType()) != 0 ||
+           has_misaligned_member(unit, field->getType());
+  });
+}
+
+bool keeps_misaligned_member_outside_buffers(Unit& unit, const FunctionDecl& kernel) {
+  for (const FunctionDecl* reached : reachable_from(kernel)) {
+    for (const Stmt* node : nodes_of(reached->getBody())) {
+      const auto* expression = dyn_cast<Expr>(node);
+      if (!expression) continue;
+      QualType type = expression->getType();
+      if (type->isPointerType()) type = type->getPointeeType();
+      const LangAS space = address_space(unit.context, type);
+      if ((space == LangAS::opencl_private || space == LangAS::opencl_local) && has_misaligned_member(unit, type))
+        return true;
+    }
+  }
+  return false;
+}
+
 class EntryWriter {
  public:
   EntryWriter(Unit& unit, const FunctionDecl& function, wire::Kernel& kernel)
@@ -120,6 +146,10 @@ class EntryWriter {
   std::string choose_form() {
     if (kernel_.needs_whole_groups() && device_.group_form() == wire::Device::NO_FORM)
       return "its items work together, and the device's driver miscompiles that; use another device or driver";
+    // Mesa's llvmpipe rounds an address in private or local memory down to a multiple of the access's width.
+    if (device_.name().starts_with("llvmpipe") && keeps_misaligned_member_outside_buffers(unit_, function_))
+      return "the device's driver misplaces the members of a packed struct outside buffers; align them, or use another "
+             "device or driver";
     kernel_.set_always_checked((kernel_.needs_whole_groups() && !unit_.trusts_guards) ||
                                (device_.cuts_loops() && (kernel_.may_loop() || kernel_.needs_whole_groups())));
 

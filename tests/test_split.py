@@ -47,6 +47,11 @@ def test_an_output_that_is_another_arguments_buffer(trio):
     assert_same(split(trio, "saxpy", N, "out", x=x, y=y, out="y", a=2)[0], 2 * x + y)
 
 
+def test_one_buffer_for_two_restrict_parameters(trio):
+    x = integers(N)
+    assert_same(split(trio, "reread", N, "x", x=x, twice="x")[0], 2 * x + 1)
+
+
 def test_strided_writes(trio):
     x = integers((300, 700))
     assert_same(split(trio, "transpose", "700,300", "out", **{"in": x}, out="zeros:700x300")[0], x.T)

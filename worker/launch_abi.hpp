@@ -38,6 +38,9 @@ inline constexpr const char* option_strict = " -DCLPOOL_STRICT -cl-fp32-correctl
 /// Every window's offset is 0. With a proof as well, a GPU's compiler then sees the loops that the author wrote.
 inline constexpr const char* option_no_offsets = " -DCLPOOL_NO_OFFSETS";
 
+/// No parameter is `restrict`. A driver that relied on a false promise could give wrong results, or lose a check.
+inline constexpr const char* option_aliased = " -DCLPOOL_ALIASED";
+
 inline const char* option_for(Proof proof) {
   return proof == Proof::all ? option_proved : proof == Proof::local_memory ? " -DCLPOOL_LOCAL_PROVED" : "";
 }

@@ -39,7 +39,7 @@ class Validator::Rules {
     std::optional<RangeUse> earlier;
     for_each_use(command, [&](const RangeUse& use) {
       require_range(use);
-      if (earlier) require_apart(*earlier, use, "the source and the target");
+      if (earlier) require_apart(*earlier, use);
       earlier = use;
     });
     require(command);
@@ -71,10 +71,10 @@ class Validator::Rules {
     if (chunks == 0) (use.writes() ? tally_.payload_bytes : tally_.result_bytes) += block.bytes();
   }
 
-  void require_apart(const RangeUse& a, const RangeUse& b, std::string_view both) const {
+  void require_apart(const RangeUse& a, const RangeUse& b) const {
     if (a.buffer != b.buffer || !(a.writes() || b.writes()) || !overlap(a.block, b.block)) return;
-    fail(ErrorKind::overlap, "{} must not overlap, but are {} and {} of \"{}\"", both, to_string(a.block),
-         to_string(b.block), buffer(a.buffer).name);
+    fail(ErrorKind::overlap, "the source and the target must not overlap, but are {} and {} of \"{}\"",
+         to_string(a.block), to_string(b.block), buffer(a.buffer).name);
   }
 
   // These have no rule beyond those of their ranges.
@@ -178,7 +178,6 @@ class Validator::Rules {
     require_features(dispatch, signature, session_.device_);
     require_valid_grid(dispatch, signature, session_.device_);
     require_fitting_arguments(dispatch, signature, session_.device_);
-    std::vector<std::pair<const wire::Parameter*, RangeUse>> restricted;
     for (int i = 0; i < dispatch.arguments_size(); ++i) {
       if (dispatch.arguments(i).kind() != wire::Argument::RANGE) continue;
       const wire::Parameter& parameter = signature.parameters(i);
@@ -186,13 +185,6 @@ class Validator::Rules {
         use.access |= (parameter.may_read() ? wire::READ : 0) | (parameter.may_write() ? wire::WRITE : 0);
         use.usage |= parameter.space() == wire::Parameter::CONSTANT ? wire::CONSTANT : wire::DISPATCH;
         require_binding(use, parameter);
-        if (!parameter.is_restrict()) return;
-        for (const auto& [other, other_use] : restricted) {
-          if (other_use.buffer != use.buffer) continue;
-          require_apart(other_use, use,
-                        fmt::format("the restrict parameters \"{}\" and \"{}\"", other->name(), parameter.name()));
-        }
-        restricted.emplace_back(&parameter, use);
       });
     }
     if (tally_.kernels.empty() || tally_.kernels.back() != id) tally_.kernels.push_back(id);

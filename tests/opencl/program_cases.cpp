@@ -132,14 +132,6 @@ TEST_CASE_METHOD(Rig, "a kernel describes and checks its arguments and its grid"
   OK(clSetKernelArg(mirror, 2, size_t{1} << 32U, nullptr));
   CHECK(launch(8, 4) == CL_OUT_OF_RESOURCES);
   OK(clSetKernelArg(mirror, 2, 16, nullptr));
-  CHECK(launch(8, 4) == CL_INVALID_KERNEL_ARGS);
-  cl_mem other = buffer(Ints(8));
-  bind(mirror, 0, other);
-  bind(mirror, 1, other);
-  CHECK(launch(8, 4) == CL_INVALID_KERNEL_ARGS);
-  REQUIRE(reports().size() == 1);
-  CHECK(has(reports().at(0), "restrict"));
-  bind(mirror, 1, out);
   bind(mirror, 0, buffer(counting(8)));
   CHECK(launch(8, 4, 0, 0) == CL_INVALID_WORK_DIMENSION);
   CHECK(launch(6, 4) == CL_INVALID_WORK_GROUP_SIZE);
@@ -149,6 +141,32 @@ TEST_CASE_METHOD(Rig, "a kernel describes and checks its arguments and its grid"
   mirror = make(clReleaseKernel, clCloneKernel, mirror);
   OK(launch(4, 4, 4));
   CHECK(read(out) == Ints{0, 0, 0, 0, 7, 6, 5, 4});
+}
+
+TEST_CASE_METHOD(Rig, "restrict parameters may really be one buffer") {
+  cl_program built = program(R"(
+    kernel void both(global int* restrict a, global int* restrict b) { a[0] = 1; b[0] = 2; a[1] = a[0]; }
+    kernel void one(global int* restrict a, global int* b) { a[0] = 1; b[0] = 2; a[1] = a[0]; }
+    kernel void index(global int* restrict a, global int* restrict b) { a[0] = 1; b[0] = 40; a[a[0]] = 9; })");
+  OK(clBuildProgram(built, 1, devices.data(), nullptr, nullptr, nullptr));
+  const auto launch = [&](const char* name, cl_mem a, cl_mem b) {
+    cl_kernel chosen = kernel(name, built);
+    bind(chosen, 0, a);
+    bind(chosen, 1, b);
+    OK(clEnqueueTask(queue, chosen, NO_EVENTS));
+    return read(a);
+  };
+  for (const char* name : {"both", "one"}) {
+    cl_mem data = buffer({0, 0});
+    CHECK(launch(name, data, buffer({0})) == Ints{1, 1});
+    CHECK(launch(name, data, data) == Ints{2, 2});
+  }
+  CHECK(reports().empty());
+
+  cl_mem whole = buffer(Ints(64));
+  CHECK(launch("index", part(whole, {0, 8}), whole) == Ints{40, 0});
+  CHECK(read(whole).at(40) == 0);
+  CHECK(has(reports().at(0), "index wrote \"a\" out of bounds"));
 }
 
 TEST_CASE_METHOD(Rig, "an access out of bounds is harmless, and reported once for each kernel") {

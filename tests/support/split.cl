@@ -57,3 +57,10 @@ kernel void tally(global int* x, global int* total) {
   x[i] = 3 * x[i] + 1;
   printf("item %d\n", i);
 }
+
+// Gives 2 * x + 1 if the two are one buffer, and x + 1 if not.
+kernel void reread(global int* restrict x, global int* restrict twice) {
+  const size_t i = get_global_id(0);
+  twice[i] = 2 * x[i];
+  x[i] += 1;
+}

@@ -151,10 +151,8 @@ TEST_CASE_METHOD(Checked, "rule: a copy does not overlap itself") {
   REQUIRE_ERROR(run(columns + "target_offset: 7 }"), overlap);
 }
 
-TEST_CASE_METHOD(Checked, "rule: restrict parameters do not overlap if one is written") {
-  bind("buffer: 1 length: 8", "buffer: 1 offset: 8 length: 8");
-  REQUIRE_ERROR(bind("buffer: 1 length: 12", "buffer: 1 offset: 8 length: 8"), overlap, "\"in\" and \"out\"",
-                "\"any\"");
+TEST_CASE_METHOD(Checked, "rule: restrict parameters may overlap") {
+  CHECK_NOTHROW(bind("buffer: 1 length: 12", "buffer: 1 offset: 8 length: 8"));
 }
 
 TEST_CASE_METHOD(Checked, "rule: arguments fit their parameters") {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "common/base/fail.hpp"
+#include "common/validation/block.hpp"
 #include "common/validation/dispatch_rules.hpp"
 
 namespace clpool {
@@ -31,6 +32,22 @@ Size3 launch_limit(const GridShape& grid, const Size3& counts) {
     left /= limit[d];
   }
   return limit;
+}
+
+/// Whether a `restrict` parameter shares bytes with another parameter, and the kernel may write through either.
+bool may_break_restrict(const wire::Dispatch& dispatch, const wire::Kernel& kernel) {
+  for (int i = 0; i < dispatch.arguments_size(); ++i) {
+    const wire::Argument& one = dispatch.arguments(i);
+    if (!kernel.parameters(i).is_restrict() || one.kind() != wire::Argument::RANGE) continue;
+    for (int j = 0; j < dispatch.arguments_size(); ++j) {
+      const wire::Argument& other = dispatch.arguments(j);
+      if (j == i || other.kind() != wire::Argument::RANGE || other.buffer() != one.buffer()) continue;
+      if ((kernel.parameters(i).may_write() || kernel.parameters(j).may_write()) &&
+          overlap(Block{one.offset(), one.length()}, Block{other.offset(), other.length()}))
+        return true;
+    }
+  }
+  return false;
 }
 
 void set_argument(cl::Kernel& kernel, int index, std::size_t size, const void* value) {
@@ -70,7 +87,8 @@ Variant Launcher::choose_variant(const wire::Dispatch& dispatch, const wire::Ker
           .strict = dispatch.strict_floats(),
           // Offsets cost a CPU nothing, and another build would cost it seconds.
           .no_offsets = device_.kind() == wire::Device::GPU && std::ranges::none_of(bound_, has_offset),
-          .windows = proof != Proof::all && std::ranges::any_of(bound_, is_window)};
+          .windows = proof != Proof::all && std::ranges::any_of(bound_, is_window),
+          .aliased = may_break_restrict(dispatch, description)};
 }
 
 int Launcher::set_arguments(cl::Kernel& kernel, const wire::Kernel& description, cl_mem fault) {

@@ -41,7 +41,7 @@ std::vector<cl::Kernel> BuiltProgram::build(Variant variant) const {
   check(status, "making a program");
   const std::string options = compiled_.options() + (variant.strict ? option_strict : compiled_.relaxed_options()) +
                               option_for(variant.proof) + (variant.no_offsets ? option_no_offsets : "") +
-                              (variant.windows ? option_windows : "");
+                              (variant.windows ? option_windows : "") + (variant.aliased ? option_aliased : "");
   // PoCL's build can fail when another executor writes the same program to its cache at that moment.
   constexpr int most_tries = 3;
   for (int tries = 1; program.build(device_, options.c_str()) != CL_SUCCESS; ++tries) {

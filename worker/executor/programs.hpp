@@ -18,6 +18,7 @@ struct Variant {
   bool strict = false;
   bool no_offsets = false;
   bool windows = false;  ///< Its checks keep to the resident part of each range.
+  bool aliased = false;  ///< It ignores `restrict`.
 
   auto operator<=>(const Variant&) const = default;
 };

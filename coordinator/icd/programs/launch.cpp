@@ -62,14 +62,12 @@ void launch_kernel(cl_command_queue queue_handle, cl_kernel kernel_handle, cl_ui
       list.dispatch(kernel, grid, arguments, launch_options);
     });
   } catch (const Error& error) {
-    const bool overlaps = error.kind() == ErrorKind::overlap;
-    if (!overlaps && error.kind() != ErrorKind::unsupported) throw;
-    // Other drivers let restrict parameters overlap, and explain a missing feature in the build log, so the status
-    // alone would be a riddle.
+    if (error.kind() != ErrorKind::unsupported) throw;
+    // Other drivers explain a missing feature in the build log, so the status alone would be a riddle.
     const Signature& signature = kernel.signature();
     queue.context->reporter->report_once("launch " + signature.digest + signature.name,
                                          error.within(signature.name).what());
-    throw Status{overlaps ? CL_INVALID_KERNEL_ARGS : status_of(error)};
+    throw;
   }
 }
 

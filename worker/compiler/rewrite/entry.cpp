@@ -246,7 +246,7 @@ class EntryWriter {
     const std::string start = fmt::format("(__{} char*){}", space_name(space), name);
     const bool local = space == LangAS::opencl_local;
     parameters_ += fmt::format("__{} {}*{} {}, ", space_name(space), local ? aligned_word(element) : "char",
-                               parameter.getType().isRestrictQualified() ? " restrict" : "", name);
+                               parameter.getType().isRestrictQualified() ? " CLP_RESTRICT" : "", name);
     if (local) clearing_ += fmt::format("  clp_clear(item, {}, {}.length);\n", start, window);
     std::string base = local ? start : fmt::format("{} + CLP_OFFSET({})", start, window);
     if (!unit_.checked) return base;

@@ -25,6 +25,12 @@ typedef ulong clp_index_ulong;
 #define CLP_WINDOWS 0
 #endif
 
+#ifdef CLPOOL_ALIASED
+#define CLP_RESTRICT
+#else
+#define CLP_RESTRICT restrict
+#endif
+
 typedef struct {
   ulong global_size[3], global_offset[3], group_count[3], group_size[3], first_group[3], first_id[3], items[3];
   ulong dispatch, ragged;

@@ -182,8 +182,9 @@ def test_publishing(nodes, big):
     assert "k.cl:2" in author.refused("run", "k.cl:poke", "--publish", "--global", 1, "address=0")
     write(author, "abs.cl", f'#include "{author.folder}/fill.cl"\n')
     assert "absolute path" in author.refused("publish", "abs.cl")
+    assert filled(author, "abs.cl", "--publish", "-I", author.folder) == 2
 
-    author.clpool("publish", "--withdraw", "fill.cl", "k.cl")
+    author.clpool("publish", "--withdraw", "fill.cl", "k.cl", "abs.cl")
     assert kernels(laptop) == {}
     assert "not allowed" in laptop.refused(*job("fill"))
 

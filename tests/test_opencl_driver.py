@@ -133,6 +133,39 @@ print(round(out[0]), cl.__file__)
 
 
 @needs_pyopencl
+def test_includes_named_by_a_macro_and_an_absolute_path(nodes):
+    worker = nodes("big").init().start()
+    user = nodes("laptop").join(worker, "author")
+    headers = user.folder / "headers"
+    headers.mkdir()
+    (headers / "factor.h").write_text("#define FACTOR 6\n")
+    (headers / "base.h").write_text('#include "factor.h"\n#define VALUE (FACTOR * N)\n')
+    script = f"""{PRELUDE}
+import os
+source = "#include PATH(base.h)\\nkernel void k(global int* p) {{ *p = VALUE; }}"
+options = ["-DTEXT(x)=#x", "-DPATH(x)=TEXT({headers}/x)", "-DN=" + os.environ["N"]]
+out, buffer = np.zeros(1, np.int32), cl.Buffer(context, 0, 4)
+cl.Program(context, source).build(options, cache_dir=False).k(queue, (1,), None, buffer)
+cl.enqueue_copy(queue, out, buffer)
+print(out[0])
+"""
+
+    def attempt(n, *flags, **options):
+        return python(user, script, *flags, env={**own_cache(user), "N": str(n)}, **options)
+
+    (command,) = set(re.findall(r"^ +clpool (allow .*)", attempt(7, status=1).stderr, re.M))
+    # The owner's machine does not have the headers.
+    hidden = headers.rename(user.folder / "hidden")
+    worker.clpool(*shlex.split(command))
+    hidden.rename(headers)
+    assert attempt(7).stdout == "42\n"
+    (headers / "factor.h").write_text("#define FACTOR 5\n")
+    assert "not allowed" in attempt(7, status=1).stderr
+    worker.clpool("allow", "--from-authors")
+    assert attempt(3, "--publish").stdout == "15\n"
+
+
+@needs_pyopencl
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_worker_gives_errors(nodes, blow):
     worker = nodes("big").init().start()

@@ -1,6 +1,7 @@
 #include "common/kernel/source.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,6 +10,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/preprocessor/includes.hpp"
 #include "common/kernel/source_scan.hpp"
 
 namespace clpool {
@@ -62,17 +64,32 @@ class Bundler {
   wire::Source finish(std::string_view text, const fs::path& path) && {
     source_.set_name(path.filename().string());
     add(without_cache_defeat(text), path);
+    if (has_macro_includes_) add_macro_includes();
+    for (int index = 0; index < source_.files_size(); ++index) {
+      for (const auto& [spelling, target] : files_[index].includes) {
+        auto& include = *source_.mutable_files(index)->add_includes();
+        include.set_spelling(spelling);
+        include.set_file(target);
+      }
+    }
     check_source(source_);
     return std::move(source_);
   }
 
  private:
+  struct File {
+    fs::path path;
+    std::vector<Directive> directives;
+    std::map<std::string, std::uint32_t> includes;  ///< By spelling.
+  };
+
   static fs::path identity(const fs::path& path) {
     std::error_code unresolved;
     auto resolved = fs::canonical(path, unresolved);
     return unresolved ? path : resolved;
   }
 
+  /// Adds the file, and whatever it names literally or by a plain macro, in any branch.
   std::uint32_t add(std::string_view text, const fs::path& path) {
     const auto index = static_cast<std::uint32_t>(source_.files_size());
     indices_[identity(path)] = index;
@@ -80,30 +97,39 @@ class Bundler {
     file.set_text(normal_source_text(text, path));
     require_source_limits(bytes_ += file.text().size(), source_.files_size());
 
-    std::map<std::string, std::uint32_t> listed;
-    for (const auto& directive : scan_includes(file.text())) {
-      if (directive.kind == IncludeDirective::Kind::define) {
+    for (const auto& directive : files_.emplace_back(File{path, scan_directives(file.text())}).directives) {
+      if (directive.operand.empty()) continue;
+      if (directive.keyword == "define") {
         macros_[directive.macro].insert(directive.operand);
         continue;
       }
-      for (const auto& header : headers_named_by(directive.operand)) {
-        const auto spelling = header.substr(1, header.size() - 2);
-        const auto found = locate(spelling, header[0] == '"', path, index == 0);
-        if (!found) continue;
-        const auto known = indices_.find(identity(*found));
-        const auto target = known != indices_.end() ? known->second : add(text_of(*found), *found);
-        if (listed.try_emplace(spelling, target).first->second != target) {
-          fail(ErrorKind::bad_input, "in {}, \"{}\" and <{}> are different files; rename one", printable(path.string()),
-               printable(spelling), printable(spelling));
-        }
-      }
-    }
-    for (const auto& [spelling, target] : listed) {
-      auto& include = *file.add_includes();
-      include.set_spelling(spelling);
-      include.set_file(target);
+      has_macro_includes_ |= !is_header_name(directive.operand);
+      for (const auto& header : headers_named_by(directive.operand)) add_include(index, header);
     }
     return index;
+  }
+
+  /// Adds the files whose names take a real expansion. Here only branches that may be taken count, so that a line which
+  /// no compiler reads changes no stored digest.
+  void add_macro_includes() {
+    const std::vector<std::string> options(source_.options().begin(), source_.options().end());
+    preprocessor::follow_includes(
+        options, {[this](std::uint32_t file) { return std::span<const Directive>(files_[file].directives); },
+                  [this](std::uint32_t file, const std::string& header) { return add_include(file, header); }});
+  }
+
+  std::optional<std::uint32_t> add_include(std::uint32_t includer, const std::string& header) {
+    File& file = files_[includer];
+    const auto spelling = header.substr(1, header.size() - 2);
+    const auto found = locate(spelling, header[0] == '"', file.path, includer == 0);
+    if (!found) return {};
+    const auto known = indices_.find(identity(*found));
+    const auto target = known != indices_.end() ? known->second : add(text_of(*found), *found);
+    if (file.includes.try_emplace(spelling, target).first->second != target) {
+      fail(ErrorKind::bad_input, "in {}, \"{}\" and <{}> are different files; rename one",
+           printable(file.path.string()), printable(spelling), printable(spelling));
+    }
+    return target;
   }
 
   /// The operand itself if it is a header's name, and otherwise every one that the macro has been given so far.
@@ -116,7 +142,7 @@ class Bundler {
       const auto next = std::move(pending.back());
       pending.pop_back();
       if (!followed.insert(next).second) continue;
-      if (next.size() > 2 && (next[0] == '"' || next[0] == '<')) {
+      if (is_header_name(next)) {
         headers.push_back(next);
       } else if (const auto macro = macros_.find(next); macro != macros_.end()) {
         pending.insert(pending.end(), macro->second.begin(), macro->second.end());
@@ -127,6 +153,12 @@ class Bundler {
 
   std::optional<fs::path> locate(const std::string& spelling, bool quoted, const fs::path& includer,
                                  bool in_main_file) const {
+    if (fs::path(spelling).is_absolute()) {
+      for (const auto& folder : folders_) {
+        const auto copy = copy_of_absolute_include(folder, spelling);
+        if (std::error_code absent; fs::is_regular_file(copy, absent)) return copy;
+      }
+    }
     std::vector<fs::path> folders;
     if (quoted) folders.push_back(includer.parent_path());
     folders.emplace(in_main_file ? folders.begin() : folders.end(), header_folder);
@@ -148,6 +180,8 @@ class Bundler {
   std::map<fs::path, std::string_view> headers_;
   std::map<std::string, std::set<std::string>> macros_;
   std::map<fs::path, std::uint32_t> indices_;
+  std::deque<File> files_;  ///< In the order of the bundle.
+  bool has_macro_includes_ = false;
   std::size_t bytes_ = 0;
   std::size_t steps_ = 0;
   wire::Source source_;
@@ -194,6 +228,10 @@ std::string unit_digest(const wire::Source& source) {
 wire::Source bundle_source(std::string_view text, const fs::path& path, const BuildOptions& options,
                            const std::map<std::string, std::string>& headers) {
   return Bundler(options, headers).finish(text, path);
+}
+
+fs::path copy_of_absolute_include(const fs::path& folder, const fs::path& include) {
+  return folder / "absolute-paths" / include.lexically_normal().relative_path();
 }
 
 std::vector<const wire::Source*> units_of(const wire::Source& source) {

@@ -21,6 +21,10 @@ inline constexpr int max_source_units = 1000;
 wire::Source bundle_source(std::string_view text, const std::filesystem::path& path, const BuildOptions& options,
                            const std::map<std::string, std::string>& headers = {});
 
+/// Where an include folder may hold a copy of a file that is included by its absolute path. The copy is then read.
+std::filesystem::path copy_of_absolute_include(const std::filesystem::path& folder,
+                                               const std::filesystem::path& include);
+
 /// Its translation units: the source itself, and then those that are linked to it.
 std::vector<const wire::Source*> units_of(const wire::Source& source);
 

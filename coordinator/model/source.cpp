@@ -52,19 +52,33 @@ void save_source_file(const fs::path& path, std::string_view text) {
   file.commit();
 }
 
+/// Saves each include where -I `headers` finds it, if there is such a place.
+void save_includes(const wire::Source& bundle, const fs::path& headers) {
+  // The absolute paths of the files that are named by one, and of those that they include from beside them.
+  std::map<std::uint32_t, fs::path> absolute;
+  for (int index = 0; index < bundle.files_size(); ++index) {
+    const auto includer = absolute.find(index);
+    const auto folder = includer != absolute.end() ? includer->second.parent_path() : fs::path();
+    for (const auto& include : bundle.files(index).includes()) {
+      const auto path = (folder / include.spelling()).lexically_normal();
+      const auto& text = bundle.files(static_cast<int>(include.file())).text();
+      if (path.is_absolute()) {
+        absolute.emplace(include.file(), path);
+        save_source_file(copy_of_absolute_include(headers, path), text);
+      } else if (!path.empty() && *path.begin() != "..") {
+        save_source_file(headers / path, text);
+      }
+    }
+  }
+}
+
 /// Saves a unit and its includes under `root`, and returns how to read it again.
 ListedUnit save_unit(const Source::State& unit, const fs::path& root) {
   const auto& bundle = unit.bundle;
   ListedUnit saved{root / fs::path(bundle.name()).filename()};
   const auto headers = root / "include";
   save_source_file(saved.file, bundle.files(0).text());
-  for (const auto& file : bundle.files()) {
-    for (const auto& include : file.includes()) {
-      const auto relative = fs::path(include.spelling()).lexically_normal();
-      if (!relative.empty() && relative.is_relative() && *relative.begin() != "..")
-        save_source_file(headers / relative, bundle.files(static_cast<int>(include.file())).text());
-    }
-  }
+  save_includes(bundle, headers);
   const auto is_found_with = [&](const std::vector<fs::path>& folders) {
     saved.options.assign(bundle.options().begin(), bundle.options().end());
     for (const auto& each : folders) saved.options.push_back("-I" + each.string());

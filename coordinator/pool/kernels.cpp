@@ -26,13 +26,19 @@ std::string publication_name(const Source::State& source) {
   return file_tag(source.path) + hex(sha256(options));
 }
 
-/// Publishing hands every include to the whole pool, so it takes none from outside the folders that the author named.
-void require_relative_includes(const wire::Source& unit) {
-  for (const auto& file : unit.files()) {
+/// Publishing hands every include to the whole pool, so a file takes none from outside the folders that its author
+/// named. A text comes from a program, which could as well have pasted the include into it.
+void require_includes_from_named_folders(const Source::State& unit) {
+  for (const auto& file : unit.bundle.files()) {
     for (const auto& include : file.includes()) {
       if (!fs::path(include.spelling()).is_absolute()) continue;
+      const auto holds_it = [path = settled_path(include.spelling()).string()](const fs::path& folder) {
+        return path.starts_with((folder / "").string());
+      };
+      if (std::ranges::any_of(unit.include_folders, holds_it)) continue;
       fail(ErrorKind::bad_input,
-           "a published kernel cannot include \"{}\" by its absolute path; name its folder with -I",
+           "publishing would give the whole pool \"{}\", which is included by its absolute path; if you mean to, name "
+           "its folder with -I",
            printable(include.spelling()));
     }
   }
@@ -52,7 +58,10 @@ std::string published_digest(Membership& membership, const Publication& publicat
 
 void store_publication(const Peers& peers, const Source::State& source) {
   auto& membership = peers.membership();
-  for (const wire::Source* unit : units_of(source.bundle)) require_relative_includes(*unit);
+  if (!source.path.empty()) {
+    if (source.units.empty()) require_includes_from_named_folders(source);
+    for (const Source& unit : source.units) require_includes_from_named_folders(unit.state());
+  }
   // A node without a daemon hears of a new role only by asking.
   if (!membership.self().roles.publishes()) peers.sync_all(Kernels::ignore);
   const auto name = publication_name(source);

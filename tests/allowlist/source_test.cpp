@@ -1,5 +1,7 @@
 #include "common/kernel/source.hpp"
 
+#include <fmt/format.h>
+
 #include <clpool/error.hpp>
 
 #include "common/kernel/source_scan.hpp"
@@ -16,11 +18,21 @@ std::string digest_of(std::string_view text, const std::vector<std::string>& opt
 
 std::string operands_in(std::string_view text) {
   std::string operands;
-  for (const auto& directive : scan_includes(text)) operands += directive.operand;
+  for (const auto& directive : scan_directives(text)) operands += directive.operand;
   return operands;
 }
 
 int files_in(const Source& source) { return source.state().bundle.files_size(); }
+
+/// The main file's includes that were found, each followed by a space.
+std::string found_includes(const Scratch& files, const std::string& text,
+                           const std::vector<std::string>& options = {}) {
+  const auto quoting = "#define Q_(...) #__VA_ARGS__\n#define Q(x) Q_(x)\n";
+  const auto source = Source::from_file(files.write("main.cl", quoting + text), options);
+  std::string found;
+  for (const auto& include : source.state().bundle.files(0).includes()) found += include.spelling() + ' ';
+  return found;
+}
 
 }  // namespace
 
@@ -96,6 +108,77 @@ TEST_CASE("cycles end, and an include may be named by a macro") {
   CHECK(files_in(Source::from_file(files.write("m.cl", "#define A \"c.h\"\n#define B A\n#include B\n"))) == 2);
   CHECK(files_in(Source::from_file(files.write("d.cl", "#include H\n"), {"-DH=\"c.h\""})) == 2);
   CHECK(files_in(Source::from_file(files.write("e.cl", "#define H H\n#include H\n#include \".\"\n"))) == 1);
+}
+
+TEST_CASE("an include's name is expanded as C does it") {
+  const Scratch files;
+  for (const char* name : {"lib/a.h", "lib/v2.h", "my lib/a.h", "1e-D/a.h", "a,b.h"}) files.write(name, "");
+  files.write("names.h", "#pragma once\n#define NAME Q(lib/a.h)\n#include \"names.h\"\n#include \"names.h\"\n");
+  const std::string root = files.root.string();
+  CHECK(found_includes(files, "#include Q(D/a.h) // b.h", {"-DD=" + root + "/lib"}) == root + "/lib/a.h ");
+  CHECK(found_includes(files, "#include S(lib/a.h)", {"-DS(x)=#x"}) == "lib/a.h ");
+  CHECK(found_includes(files, "#define V(n) Q(lib/v##n.h)\n#define W(n) V(n)\n#include W(N)", {"-DN=2"}) ==
+        "lib/v2.h ");
+  CHECK(found_includes(files, "#define IN(x) <lib/x>\n#include IN(a.h)", {"-I" + root}) == "lib/a.h ");
+  CHECK(found_includes(files, "#include Q( my /**/  lib/a.h )") == "my lib/a.h ");
+  CHECK(found_includes(files, "#include Q(1e-D/a.h)", {"-DD=x"}) == "1e-D/a.h ");
+  CHECK(found_includes(files, "#include Q_(a,b.h)") == "a,b.h ");
+  CHECK(found_includes(files, "#define lib lib/a\n#include Q(lib.h)") == "lib/a.h ");
+  CHECK(found_includes(files, "#define F a\n#undef F\n#define F v2\n#include Q(lib/F.h)") == "lib/v2.h ");
+  CHECK(found_includes(files, "#include \"names.h\"\n#include NAME") == "lib/a.h names.h ");
+  CHECK(found_includes(files, "#include Q(\n#include Q\n#define B( ## #\n#include B()\n#endif\n#else").empty());
+
+  const auto digest = [&] { return digest_of("#include S(" + root + "/lib/a.h)", {"-DS(x)=#x"}); };
+  const auto before = digest();
+  files.write("lib/a.h", "int changed;");
+  CHECK(digest() != before);
+}
+
+TEST_CASE("an expanded include counts if some device may reach it") {
+  const Scratch files;
+  files.write("a.h", "");
+  files.write("b.h", "");
+  const auto under = [&](const std::string& test) {
+    return found_includes(files, test + "\n#include Q(a.h)\n#else\n#include Q(b.h)\n#endif", {"-DN=3"});
+  };
+  for (const char* test : {"#ifdef N", "#if defined(N) && N * 2 + 1 == 7", "#ifdef __OPENCL_VERSION__",
+                           "#if 0\n#elif (1 << N) > 0x7u ? !ABSENT : 0", "#if N || cl_khr_fp64", "#if -N < ~0"})
+    CHECK(under(test) == "a.h ");
+  for (const char* test : {"#if 0", "#ifdef __CUDACC__", "#ifndef N", "#if N % 3 && defined cl_khr_fp16"})
+    CHECK(under(test) == "b.h ");
+  for (const char* test : {"#ifdef cl_khr_fp64", "#if __OPENCL_C_VERSION__ >= 200", "#if __has_include(\"a.h\")",
+                           "#if -1 < 0u", "#if 1 / 0"})
+    CHECK(under(test) == "a.h b.h ");
+  CHECK(found_includes(files, "#ifdef cl_khr_fp64\n#define F a\n#else\n#define F b\n#endif\n#include Q(F.h)") ==
+        "a.h b.h ");
+}
+
+TEST_CASE("macros and includes that multiply are refused or cut short") {
+  const Scratch files;
+  std::string doubling = "#define A0 x\n";
+  std::string nested = "x";
+  std::string earlier;
+  for (int i = 1; i <= 40; ++i) {
+    doubling += fmt::format("#define A{0} A{1} A{1}\n", i, i - 1);
+    files.write(std::to_string(i), fmt::format("#ifndef G{0}\n#define G{0}\n{1}#endif\n", i, earlier));
+    earlier += fmt::format("#include \"{}\"\n", i);
+  }
+  for (int i = 0; i < 300; ++i) nested.insert(0, "Q(").append(")");
+  REQUIRE_ERROR(found_includes(files, doubling + "#include Q(A40)"), limit, "steps to expand");
+  REQUIRE_ERROR(found_includes(files, "#include " + nested), limit, "200 deep");
+  CHECK(found_includes(files, "#ifdef cl_khr_fp64\n#include Q(40)\n#endif") == "40 ");
+}
+
+TEST_CASE("a saved copy holds the includes that have absolute paths") {
+  const Scratch files;
+  const auto a = files.write("lib/a.h", "#include \"b.h\"\n#include \"../up.h\"\n").string();
+  const auto b = files.write("lib/b.h", "int b;\n").string();
+  files.write("up.h", "int up;\n");
+  const auto source = Source::from_text("#include S(" + b + ")\n#include <" + a + ">\n", {"-DS(x)=#x"});
+  CHECK(files_in(source) == 4);
+  std::filesystem::remove_all(files.root / "lib");
+  std::filesystem::remove(files.root / "up.h");
+  CHECK(source.save_copy(files.root / "saved").digest() == source.digest());
 }
 
 TEST_CASE("a source past the limits, or malformed, is refused") {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <limits>
 
+#include <clpool/obstacle.hpp>
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/obstacle.hpp"
 #include "common/validation/dispatch_rules.hpp"
 #include "coordinator/model/scalars.hpp"
 
@@ -137,6 +139,10 @@ void encode_dispatch(const KernelState& kernel, const Grid& grid, const Argument
 }  // namespace client
 
 const Signature& Kernel::signature() const { return state_->signature; }
+
+std::optional<Error> obstacle_to(const Kernel& kernel) {
+  return obstacle_to(kernel.state()->description(), *kernel.state()->device);
+}
 
 KernelLimits Kernel::limits() const {
   const wire::Kernel& description = state_->description();

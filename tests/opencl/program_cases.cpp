@@ -77,6 +77,29 @@ TEST_CASE_METHOD(Rig, "a build that fails says why") {
   CHECK(read(data) == Ints{42});
 }
 
+TEST_CASE_METHOD(Rig, "a kernel that cannot run fails alone, when it is made") {
+  // No device takes so many pointers.
+  std::string text = "kernel void k(global int* p) { *p = 7; }\nkernel void wide(global int* p";
+  for (int i = 0; i < 600; ++i) text += ", global int* p" + std::to_string(i);
+  cl_program built = program((text + ") { *p = 1; }").c_str());
+  OK(clBuildProgram(built, 1, devices.data(), nullptr, nullptr, nullptr));
+  CHECK(query_text(clGetProgramInfo, built, CL_PROGRAM_KERNEL_NAMES) == "k");
+  CHECK(query<size_t>(clGetProgramInfo, built, CL_PROGRAM_NUM_KERNELS) == 1);
+  CHECK(run_once(built) == Ints{7});
+  CHECK(reports().empty());
+
+  CHECK(status_of(clCreateKernel, built, "wide") == CL_INVALID_KERNEL_DEFINITION);
+  CHECK(has(reports().at(0), "kernel \"wide\" cannot run"));
+  CHECK(has(reports().at(0), "pointer parameters"));
+  cl_kernel only = nullptr;
+  cl_uint count = 0;
+  OK(clCreateKernelsInProgram(built, 1, &only, &count));
+  CHECK(count == 1);
+  CHECK(query_text(clGetKernelInfo, only, CL_KERNEL_FUNCTION_NAME) == "k");
+  OK(clReleaseKernel(only));
+  CHECK(reports().size() == 1);
+}
+
 TEST_CASE_METHOD(Rig, "threads may build a new program at the same time") {
   const char* text = "kernel void built_by_threads(global int* p) { p[0] = 1; }";
   std::vector<std::future<cl_int>> builds;

@@ -1,5 +1,7 @@
 #include "coordinator/icd/programs/kernel.hpp"
 
+#include <clpool/obstacle.hpp>
+
 #include "coordinator/icd/scheduling/event.hpp"
 
 namespace clpool::icd {
@@ -11,21 +13,35 @@ bool takes_same_arguments(const Signature& a, const Signature& b) {
   });
 }
 
+/// A status alone would be a riddle, as the program has built. False if the kernel has no obstacle.
+bool report_obstacle(const ProgramObject& program, const Kernel& kernel) {
+  const auto obstacle = obstacle_to(kernel);
+  if (obstacle) program.context->reporter->report_once(obstacle->what(), obstacle->what());
+  return obstacle.has_value();
+}
+
 cl_kernel create_kernel(cl_program handle, const char* name) {
   ProgramObject& program = ProgramObject::from(handle);
-  program.kernels();
+  program.require_executable();
   require(name != nullptr, CL_INVALID_VALUE);
   return std::make_shared<KernelObject>(program, name)->hand_out();
 }
 
 void create_all_kernels(cl_program handle, cl_uint room, cl_kernel* kernels, cl_uint* count) {
   ProgramObject& program = ProgramObject::from(handle);
-  const auto& all = program.kernels();
+  const auto all = program.kernel_names();
+  for (const Build& build : program.builds) {
+    if (!build.program) continue;
+    for (const Kernel& kernel : build.program->kernels) {
+      if (obstacle_to(kernel) && std::ranges::count(all, kernel.signature().name) == 0)
+        report_obstacle(program, kernel);
+    }
+  }
   if (kernels != nullptr) {
     require(room >= all.size(), CL_INVALID_VALUE);
     std::vector<std::shared_ptr<KernelObject>> made;
     made.reserve(all.size());
-    for (const Kernel& kernel : all) made.push_back(std::make_shared<KernelObject>(program, kernel.signature().name));
+    for (const std::string& name : all) made.push_back(std::make_shared<KernelObject>(program, name));
     std::ranges::transform(made, kernels, &KernelObject::hand_out);
   }
   if (count != nullptr) *count = static_cast<cl_uint>(all.size());
@@ -161,19 +177,25 @@ KernelObject::KernelObject(ProgramObject& owner, const std::string& name)
     const auto& kernels = build.program->kernels;
     const auto found = std::ranges::find_if(kernels, [&](const Kernel& one) { return one.signature().name == name; });
     if (found == kernels.end()) continue;
+    by_device[build.stream->place] = *found;
+    if (obstacle_to(*found)) continue;
     if (signature == nullptr) signature = &found->signature();
     require(takes_same_arguments(*signature, found->signature()), CL_INVALID_KERNEL_DEFINITION);
-    by_device[build.stream->place] = *found;
   }
-  require(signature != nullptr, CL_INVALID_KERNEL_NAME);
+  if (signature == nullptr) {
+    const auto is_refused = [&](const auto& kernel) { return kernel && report_obstacle(owner, *kernel); };
+    throw Status{std::ranges::count_if(by_device, is_refused) > 0 ? CL_INVALID_KERNEL_DEFINITION
+                                                                  : CL_INVALID_KERNEL_NAME};
+  }
   slots.resize(signature->parameters.size());
   for (std::size_t i = 0; i < slots.size(); ++i) values.add(nullptr);
   ++owner.kernel_objects;
 }
 
 const Kernel& KernelObject::on(const Stream& stream, cl_int otherwise) const {
-  require(by_device[stream.place].has_value(), otherwise);
-  return *by_device[stream.place];
+  const auto& kernel = by_device[stream.place];
+  require(kernel && !report_obstacle(*program, *kernel), otherwise);
+  return *kernel;
 }
 
 void add_kernel_calls(cl_icd_dispatch& table) {

@@ -15,7 +15,7 @@ struct KernelObject : Object<KernelObject, _cl_kernel, CL_INVALID_KERNEL> {
   KernelObject(ProgramObject& owner, const std::string& name);
   ~KernelObject() { --program->kernel_objects; }
 
-  /// Throws if the program is not built for that device.
+  /// Throws if the program is not built for that device, or the device cannot run this kernel.
   const Kernel& on(const Stream& stream, cl_int otherwise = CL_INVALID_PROGRAM_EXECUTABLE) const;
 
   std::shared_ptr<ProgramObject> program;

@@ -57,18 +57,9 @@ void launch_kernel(cl_command_queue queue_handle, cl_kernel kernel_handle, cl_ui
   command.kernel = &kernel;
   command.weight = 1;
   for (const std::uint64_t size : sizes) command.weight *= size;
-  try {
-    queue.enqueue(command, [kernel, grid, arguments = std::move(arguments)](List& list) {
-      list.dispatch(kernel, grid, arguments, launch_options);
-    });
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::unsupported) throw;
-    // Other drivers explain a missing feature in the build log, so the status alone would be a riddle.
-    const Signature& signature = kernel.signature();
-    queue.context->reporter->report_once("launch " + signature.digest + signature.name,
-                                         error.within(signature.name).what());
-    throw;
-  }
+  queue.enqueue(command, [kernel, grid, arguments = std::move(arguments)](List& list) {
+    list.dispatch(kernel, grid, arguments, launch_options);
+  });
 }
 
 }  // namespace clpool::icd

@@ -1,5 +1,7 @@
 #include "coordinator/icd/programs/program.hpp"
 
+#include <clpool/obstacle.hpp>
+
 #include "coordinator/icd/programs/options.hpp"
 
 namespace clpool::icd {
@@ -193,9 +195,9 @@ Info program_info(cl_program handle, cl_program_info query) {
       for (const Build& build : program.builds) answer += info<std::size_t>(build.binary().size());
       return answer;
     case CL_PROGRAM_NUM_KERNELS:
-      return info<std::size_t>(program.kernels().size());
+      return info<std::size_t>(program.kernel_names().size());
     case CL_PROGRAM_KERNEL_NAMES:
-      for (const Kernel& kernel : program.kernels()) answer += (answer.empty() ? "" : ";") + kernel.signature().name;
+      for (const std::string& name : program.kernel_names()) answer += (answer.empty() ? "" : ";") + name;
       return info_text(answer);
     case CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT:
     case CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT:
@@ -242,11 +244,23 @@ Build& ProgramObject::build_for(cl_device_id device) {
   return *found;
 }
 
-const std::vector<Kernel>& ProgramObject::kernels() const {
+void ProgramObject::require_executable() const {
+  require(std::ranges::any_of(builds, [](const Build& build) { return build.program.has_value(); }),
+          CL_INVALID_PROGRAM_EXECUTABLE);
+}
+
+std::vector<std::string> ProgramObject::kernel_names() const {
+  require_executable();
+  std::vector<std::string> names;
+  std::set<std::string_view> listed;
   for (const Build& build : builds) {
-    if (build.program) return build.program->kernels;
+    if (!build.program) continue;
+    for (const Kernel& kernel : build.program->kernels) {
+      const std::string& name = kernel.signature().name;
+      if (!obstacle_to(kernel) && listed.insert(name).second) names.push_back(name);
+    }
   }
-  throw Status{CL_INVALID_PROGRAM_EXECUTABLE};
+  return names;
 }
 
 void add_program_calls(cl_icd_dispatch& table) {

@@ -30,8 +30,10 @@ struct Build {
 
 struct ProgramObject : Object<ProgramObject, _cl_program, CL_INVALID_PROGRAM> {
   Build& build_for(cl_device_id device);
-  /// The kernels of the first device that it is built for. Throws if there is none.
-  const std::vector<Kernel>& kernels() const;
+  /// Throws unless it is built for some device.
+  void require_executable() const;
+  /// The kernels that at least one of its devices can run. Throws unless it is built.
+  std::vector<std::string> kernel_names() const;
 
   std::shared_ptr<Context> context;
   std::optional<std::string> source;

@@ -4,6 +4,7 @@
 
 #include <clpool/batch.hpp>
 #include <clpool/error.hpp>
+#include <clpool/obstacle.hpp>
 #include <clpool/pool.hpp>
 #include <clpool/session.hpp>
 #include <clpool/work.hpp>

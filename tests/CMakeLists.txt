@@ -44,7 +44,7 @@ add_executable(data_client support/data_client.cpp)
 set_target_properties(data_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_link_libraries(data_client PRIVATE clpool)
 
-foreach(preloaded kill_at_write two_drivers)
+foreach(preloaded kill_at_write two_drivers vendor_queries)
   add_library(${preloaded} MODULE support/${preloaded}.cpp)
   set_target_properties(${preloaded} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from nodes import BUILD, PATIENCE, ROOT, Nodes, for_outside_program
+from nodes import BUILD, PATIENCE, ROOT, SANITIZED, Nodes, for_outside_program
 
 DRIVER = BUILD / "lib" / "libclpool-icd.so"
 PYOPENCL = importlib.util.find_spec("pyopencl")
@@ -296,6 +296,51 @@ def test_a_registered_driver_disturbs_nobody_and_is_never_served(nodes, tmp_path
     second.join(big.init().start(), "worker,user").start()
     status = big.status()
     assert [each["name"] for each in status["second"]["devices"]] == [each["name"] for each in status["big"]["devices"]]
+
+
+def test_the_platform_shows_once_to_each_loader(nodes, tmp_path):
+    vendors = tmp_path / "vendors"
+    vendors.mkdir()
+    copy = shutil.copy(DRIVER, tmp_path)
+    for number, library in enumerate([DRIVER, DRIVER, copy]):
+        (vendors / f"{number}.icd").write_text(f"{library}\n")
+    script = """
+import ctypes, _ctypes, shutil
+def platforms(name):
+    loader, count = ctypes.CDLL(name), ctypes.c_uint()
+    loader.clGetPlatformIDs(0, None, ctypes.byref(count))
+    path = next(line.split()[-1] for line in open("/proc/self/maps") if "libOpenCL" in line)
+    _ctypes.dlclose(loader._handle)
+    print(count.value)
+    return path
+platforms("libOpenCL.so.1")
+platforms(shutil.copy(platforms("libOpenCL.so.1"), "./libOpenCL-bundled.so"))
+"""
+    changes = {
+        "OCL_ICD_VENDORS": str(vendors),
+        "LD_LIBRARY_PATH": f"{DRIVER.parent}:{os.getenv('LD_LIBRARY_PATH', '')}",
+    }
+    environment = for_outside_program({**nodes("alone").environment, **changes, "OCL_ICD_FILENAMES": str(DRIVER)})
+    counts = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=tmp_path, timeout=PATIENCE)
+    assert counts.split() == [b"1"] * 3
+
+
+@needs_pyopencl
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer must be the first library")
+def test_a_vendors_queries_are_answered(nodes):
+    worker = nodes("big").init()
+    worker.environment |= {"LD_PRELOAD": str(BUILD / "tests/vendor_queries.so")}
+    script = f"""{PRELUDE}
+device = queue.device
+print(*sorted(name for name in device.extensions.split() if "query" in name or "_nv_" in name))
+print(device.compute_capability_major_nv, device.warp_size_nv, device.pci_bus_id_nv, device.wavefront_width_amd)
+print(device.global_free_memory_amd[0] == device.global_mem_size // 1024)
+"""
+    assert python(nodes("laptop").join(worker.start()), script).stdout.splitlines() == [
+        "cl_amd_device_attribute_query cl_nv_device_attribute_query",
+        "100 103 108 167",
+        "True",
+    ]
 
 
 def test_exec_passes_on_words_and_status(nodes):

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <clpool/device_queries.hpp>
 #include <cstdlib>
 #include <optional>
 #include <set>
@@ -53,6 +54,10 @@ void describe_limits(const cl::Device& device, wire::Device& out) {
   }
   constexpr cl_device_info preferred_group_multiple = 0x1067;  // Of OpenCL 3.0, which the headers here leave out.
   copy(preferred_group_multiple);
+  for (const auto& [name, first, last] : query_extensions) {
+    if (std::ranges::count(out.extensions(), name) == 0) continue;
+    for (cl_device_info query = first; query <= last; ++query) copy(query);
+  }
 }
 
 wire::Device describe(const cl::Device& device, const std::string& platform, std::size_t ordinal) {

@@ -1,13 +1,19 @@
 // What the loader looks for by name. Everything else it reaches through the table.
 
 #include "coordinator/icd/api/entry.hpp"
+#include "coordinator/icd/api/listing.hpp"
 
 namespace clpool::icd {
 namespace {
 
+/// The exported function's address would not do: it may resolve to another driver's function of that name.
+cl_int CL_API_CALL platforms_for_loader(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
+  return list_platform_once(__builtin_return_address(0), room, platforms, count);
+}
+
 void* CL_API_CALL extension_function(const char* name) {
   const std::string_view wanted = name != nullptr ? name : "";
-  if (wanted == "clIcdGetPlatformIDsKHR") return reinterpret_cast<void*>(dispatch_table().clGetPlatformIDs);
+  if (wanted == "clIcdGetPlatformIDsKHR") return reinterpret_cast<void*>(platforms_for_loader);
   if (wanted == "clGetPlatformInfo") return reinterpret_cast<void*>(dispatch_table().clGetPlatformInfo);
   return nullptr;
 }
@@ -34,7 +40,7 @@ const cl_icd_dispatch& dispatch_table() {
 extern "C" {
 
 cl_int CL_API_CALL clIcdGetPlatformIDsKHR(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
-  return clpool::icd::dispatch_table().clGetPlatformIDs(room, platforms, count);
+  return clpool::icd::list_platform_once(__builtin_return_address(0), room, platforms, count);
 }
 
 cl_int CL_API_CALL clGetPlatformInfo(cl_platform_id platform, cl_platform_info query, size_t room, void* value,

@@ -1,6 +1,7 @@
 // A device's answers are its own driver's, but for what the pool changes or leaves out.
 
 #include <algorithm>
+#include <clpool/device_queries.hpp>
 #include <clpool/extensions.hpp>
 
 #include "coordinator/icd/objects/platform.hpp"
@@ -16,7 +17,33 @@ std::vector<cl_name_version> offered_extensions(const Device& device) {
   for (const std::string& name : device.extensions) {
     if (is_supported_extension(name)) offered.push_back(name_version(name));
   }
+  // An older worker names these without giving the answers.
+  for (const auto& [name, first, last] : query_extensions) {
+    if (device.properties.lower_bound(first) != device.properties.upper_bound(last))
+      offered.push_back(name_version(name));
+  }
   return offered;
+}
+
+/// The answer of the device's own driver, unless it is a vendor's that would mislead through the pool.
+Info forwarded_info(const Device& device, cl_device_info query) {
+  const auto found = device.properties.find(query);
+  require(found != device.properties.end(), CL_INVALID_VALUE);
+  const std::size_t size = found->second.size();
+  switch (query) {
+    case CL_DEVICE_GLOBAL_FREE_MEMORY_AMD:  // In KiB, in all and in one piece. The worker's figure is from its start.
+      return info_array<std::size_t>(
+                 {device.memory_limit >> 10U, std::min(device.max_allocation, device.memory_limit) >> 10U})
+          .substr(0, size);
+    case CL_DEVICE_PROFILING_TIMER_OFFSET_AMD:  // Events are timed on the client's clock.
+      return info<cl_ulong>(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() -
+                            host_time());
+    case CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD:
+    case CL_DEVICE_FEATURE_CAPABILITIES_INTEL:  // Its flags announce built-in functions that kernels cannot call here.
+      return info<cl_bitfield>(0).substr(0, size);
+    default:
+      return found->second;
+  }
 }
 
 std::optional<Info> absent_feature_info(cl_device_info query) {
@@ -157,9 +184,7 @@ Info device_info(cl_device_id handle, cl_device_info query) {
     case CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
       return info<std::size_t>(device.property<std::size_t>(query, 1));
     default:
-      const auto found = description.properties.find(query);
-      require(found != description.properties.end(), CL_INVALID_VALUE);
-      return found->second;
+      return forwarded_info(description, query);
   }
 }
 

@@ -266,6 +266,38 @@ print(host[0])
     assert program.communicate("\n", timeout=PATIENCE)[0].split() == ["-5", "7"]
 
 
+@needs_pyopencl
+def test_a_context_does_not_wait_for_another(author):
+    script = f"""{PRELUDE}
+import os
+endless = "kernel void k(volatile global int* p) {{ while (*p == 0); }}"
+running = cl.Program(context, endless).build().k(queue, (1,), None, cl.Buffer(context, 0, 4))
+queue.flush()
+other = cl.CommandQueue(cl.Context(context.devices))
+out, buffer = np.zeros(1, np.int32), cl.Buffer(other.context, 0, 4)
+cl.Program(other.context, "kernel void k(global int* p) {{ *p = 6 * 7; }}").build().k(other, (1,), None, buffer)
+cl.enqueue_copy(other, out, buffer)
+print(out[0], running.command_execution_status > 0, flush=True)
+os._exit(0)
+"""
+    assert python(author, script, "--publish").stdout == "42 True\n"
+
+
+@needs_pyopencl
+@pytest.mark.parametrize("sessions", [2, 128])
+def test_contexts_share_sessions_when_there_are_no_more(nodes, sessions):
+    worker = nodes("big").init().configure(f"[limits]\nsessions = {sessions}\n").start()
+    script = f"""{PRELUDE}
+queues = [cl.CommandQueue(cl.Context(context.devices)) for _ in range(10)]
+buffers = [cl.Buffer(each.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.int32([n])) for n, each in enumerate(queues)]
+out = np.zeros(10, np.int32)
+for n, each in enumerate(queues):
+    cl.enqueue_copy(each, out[n : n + 1], buffers[n])
+print(*out)
+"""
+    assert python(nodes("laptop").join(worker), script).stdout == "0 1 2 3 4 5 6 7 8 9\n"
+
+
 def test_no_pool_or_no_worker_means_no_devices(nodes):
     def reason(node):
         result = node.clpool("exec", "--", installed("clinfo"), "-l")

@@ -73,6 +73,12 @@ void add_context_farewell(cl_context handle, void(CL_CALLBACK* callback)(cl_cont
 
 }  // namespace
 
+Context::~Context() {
+  reporter->forget_callback();
+  // Not left to the streams, which the driver's thread keeps a while longer: the next context may come at once.
+  for (const auto& stream : streams) --stream->link->contexts;
+}
+
 Stream& Context::stream_of(cl_device_id device) const {
   for (const auto& stream : streams) {
     if (&stream->device == device) return *stream;

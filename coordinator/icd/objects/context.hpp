@@ -6,7 +6,7 @@
 namespace clpool::icd {
 
 struct Context : Object<Context, _cl_context, CL_INVALID_CONTEXT> {
-  ~Context() { reporter->forget_callback(); }
+  ~Context();
 
   /// Throws unless the device is one of the context's.
   Stream& stream_of(cl_device_id device) const;

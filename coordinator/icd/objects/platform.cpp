@@ -9,8 +9,21 @@
 namespace clpool::icd {
 namespace {
 
-struct Links : std::map<const PoolDevice*, std::shared_ptr<Link>> {};
+/// Each costs the worker a process and a context on the device.
+constexpr std::size_t most_links_to_a_device = 8;
+
+struct Links : std::map<const PoolDevice*, std::vector<std::shared_ptr<Link>>> {};
 struct AskingTurn : std::mutex {};
+
+Session open_session_on(const Device& device) {
+  const Unlocked unlocked;
+  return Platform::the().pool().connect(device);
+}
+
+bool still_answers(const Session& session) {
+  const Unlocked unlocked;
+  return !session.submit(session.list()).wait().error;
+}
 
 std::string setting(const char* name) {
   const char* value = std::getenv(name);
@@ -80,18 +93,30 @@ cl_device_type PoolDevice::type() const {
 }
 
 std::shared_ptr<Link> PoolDevice::connect() {
-  std::shared_ptr<Link>& link = per_process<Links>()[this];
-  if (link.use_count() > 1 && !link->suspect) return link;
-  // The worker may have restarted while no context used it.
-  const auto idle = link;
-  auto session = [&]() -> std::optional<Session> {
-    const Unlocked unlocked;
-    if (idle && !idle->session.submit(idle->session.list()).wait().error) return {};
-    return Platform::the().pool().connect(description);
-  }();
-  if (session && link == idle) link = std::make_shared<Link>(Link{std::move(*session)});
-  link->suspect = false;
-  return link;
+  auto& links = per_process<Links>()[this];
+  for (bool may_open = true;;) {
+    const auto least_used = std::ranges::min_element(links, {}, [](const auto& link) { return link->contexts; });
+    if (links.empty() || (may_open && (*least_used)->contexts > 0 && links.size() < most_links_to_a_device)) {
+      try {
+        auto opened = std::make_shared<Link>(Link{.session = open_session_on(description), .contexts = 1});
+        // Other threads may have opened some meanwhile.
+        if (links.size() < most_links_to_a_device) return links.emplace_back(std::move(opened));
+      } catch (const Error&) {
+        // Where the worker gives no more sessions, contexts share.
+        if (links.empty()) throw;
+        may_open = false;
+      }
+      continue;
+    }
+    auto link = *least_used;
+    // The worker may have restarted while no context used it.
+    const bool trusted = link->contexts++ > 0 && !link->suspect;
+    if (trusted || still_answers(link->session)) {
+      link->suspect = false;
+      return link;
+    }
+    std::erase(links, link);
+  }
 }
 
 Platform& Platform::the() {

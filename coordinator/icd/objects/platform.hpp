@@ -8,11 +8,13 @@
 
 namespace clpool::icd {
 
-/// The process's session on one device. Its contexts share it, and so the programs that they have built.
+/// A session on one device. It runs one command at a time, so a context has one to itself if it can. A later context
+/// takes it over, with the programs that it has built.
 struct Link {
   Session session;
   std::deque<Program> programs;  ///< The newest.
   bool suspect = false;          ///< A list has failed, which may have ended the session.
+  int contexts = 0;              ///< Those that use it now.
 };
 
 struct PoolDevice : _cl_device_id {
@@ -29,7 +31,7 @@ struct PoolDevice : _cl_device_id {
       std::memcpy(&otherwise, found->second.data(), sizeof(T));
     return otherwise;
   }
-  /// A working link. It may wait.
+  /// A working link, on which one more context is counted. It may wait.
   std::shared_ptr<Link> connect();
 
   Device description;

@@ -116,7 +116,7 @@ class Macros::Expansion {
     if (pending.empty()) return {};
     Item item = std::move(pending.back());
     pending.pop_back();
-    macros_.count_work(1);
+    macros_.count_work(1 + item.token.text.size() / 16);
     item.is_final |= expanding_.contains(item.token.text);
     return item;
   }

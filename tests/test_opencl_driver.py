@@ -365,12 +365,16 @@ def test_a_vendors_queries_are_answered(nodes):
     script = f"""{PRELUDE}
 device = queue.device
 print(*sorted(name for name in device.extensions.split() if "query" in name or "_nv_" in name))
-print(device.compute_capability_major_nv, device.warp_size_nv, device.pci_bus_id_nv, device.wavefront_width_amd)
-print(device.global_free_memory_amd[0] == device.global_mem_size // 1024)
+import ctypes
+def ask(query):
+    answer, handle = (ctypes.c_size_t * 2)(), ctypes.c_void_p(device.int_ptr)
+    return ctypes.CDLL("libOpenCL.so.1").clGetDeviceInfo(handle, query, ctypes.c_size_t(16), answer, None) or answer[0]
+print(*map(ask, [0x4000, 0x4003, 0x4008, 0x4043, 0x4020]))
+print(ask(cl.device_info.GLOBAL_FREE_MEMORY_AMD) == device.global_mem_size // 1024)
 """
     assert python(nodes("laptop").join(worker.start()), script).stdout.splitlines() == [
         "cl_amd_device_attribute_query cl_nv_device_attribute_query",
-        "100 103 108 167",
+        "100 103 108 167 -30",
         "True",
     ]
 

@@ -298,6 +298,30 @@ print(*out)
     assert python(nodes("laptop").join(worker), script).stdout == "0 1 2 3 4 5 6 7 8 9\n"
 
 
+@needs_pyopencl
+def test_contexts_draw_on_one_share_of_memory(nodes):
+    worker = nodes("big").init().configure("[limits]\nmemory_share = 0.002\n").start()
+    script = f"""{PRELUDE}
+def filled(queue, value):
+    out, buffer = np.zeros(1, np.int32), cl.Buffer(queue.context, 0, queue.device.global_mem_size * 2 // 3)
+    cl.enqueue_fill_buffer(queue, buffer, np.int32(value), 0, 4)
+    cl.enqueue_copy(queue, out, buffer)
+    assert out[0] == value
+    return buffer
+queues = [queue, cl.CommandQueue(cl.Context(context.devices))]
+for value in range(200):
+    filled(queues[value % 2], value).release()
+kept = filled(queues[0], 1)
+try:
+    filled(queues[1], 2)
+except cl.MemoryError:
+    kept.release()
+    filled(queues[1], 3)
+    print("refused once")
+"""
+    assert python(nodes("laptop").join(worker), script).stdout == "refused once\n"
+
+
 def test_no_pool_or_no_worker_means_no_devices(nodes):
     def reason(node):
         result = node.clpool("exec", "--", installed("clinfo"), "-l")

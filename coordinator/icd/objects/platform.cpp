@@ -119,6 +119,23 @@ std::shared_ptr<Link> PoolDevice::connect() {
   }
 }
 
+bool PoolDevice::has_room(const Link& link, std::uint64_t bytes) const {
+  bytes += link.allocated - link.released;
+  for (const auto& other : per_process<Links>()[this]) {
+    if (other.get() != &link && !other->suspect) bytes += other->allocated - other->freed;
+  }
+  return bytes <= description.memory_limit;
+}
+
+void PoolDevice::await_other_releases(const Link& link) const {
+  for (const auto& other : std::vector(per_process<Links>()[this])) {
+    if (other.get() == &link || other->allocated == other->freed) continue;
+    const std::uint64_t released = other->released;
+    if (!still_answers(other->session)) other->suspect = true;
+    other->freed = std::max(other->freed, released);
+  }
+}
+
 Platform& Platform::the() {
   static_assert(std::is_trivially_destructible_v<Platform>, "exit handlers may use it");
   static Platform platform;

@@ -15,6 +15,11 @@ struct Link {
   std::deque<Program> programs;  ///< The newest.
   bool suspect = false;          ///< A list has failed, which may have ended the session.
   int contexts = 0;              ///< Those that use it now.
+
+  // Bytes of buffers since it was opened. A release reaches the worker later, and ahead of the next list.
+  std::uint64_t allocated = 0;
+  std::uint64_t released = 0;
+  std::uint64_t freed = 0;  ///< Released, and the worker is known to have heard.
 };
 
 struct PoolDevice : _cl_device_id {
@@ -33,6 +38,10 @@ struct PoolDevice : _cl_device_id {
   }
   /// A working link, on which one more context is counted. It may wait.
   std::shared_ptr<Link> connect();
+  /// Whether so many more bytes on `link` fit into the member's share, which all links draw on.
+  bool has_room(const Link& link, std::uint64_t bytes) const;
+  /// Waits until the worker has freed what has been released on the other links.
+  void await_other_releases(const Link& link) const;
 
   Device description;
 };

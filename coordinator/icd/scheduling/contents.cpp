@@ -21,18 +21,34 @@ Contents::Contents(std::size_t size, std::size_t devices, std::shared_ptr<std::b
                    const void* program_memory)
     : size_(size), copies_(devices), program_memory_(program_memory), on_host_(std::move(initial)) {}
 
-const RawBuffer& Contents::on(Stream& stream) {
-  RawBuffer& buffer = copies_[stream.place].buffer;
-  for (bool last_try = false; !buffer; last_try = true) {
-    try {
-      buffer = stream.link->session.raw_buffer(size_);
-    } catch (const Error&) {
-      require(!last_try, CL_MEM_OBJECT_ALLOCATION_FAILURE);
-      // Released buffers count until their commands have run, and the program may be far ahead of the device.
-      stream.drain();
-    }
+Contents::~Contents() {
+  for (const Copy& copy : copies_) {
+    if (copy.link) copy.link->released += size_;
   }
-  return buffer;
+}
+
+bool Contents::try_to_allocate(Stream& stream) {
+  Copy& copy = copies_[stream.place];
+  if (copy.buffer) return true;
+  if (!stream.device.has_room(*stream.link, size_)) return false;
+  try {
+    copy.buffer = stream.link->session.raw_buffer(size_);
+  } catch (const Error&) {
+    return false;
+  }
+  copy.link = stream.link;
+  copy.link->allocated += size_;
+  return true;
+}
+
+const RawBuffer& Contents::on(Stream& stream) {
+  if (!try_to_allocate(stream)) {
+    // Released buffers count until their commands have run, and the program may be far ahead of the device.
+    stream.drain();
+    if (!try_to_allocate(stream)) stream.device.await_other_releases(*stream.link);
+    require(try_to_allocate(stream), CL_MEM_OBJECT_ALLOCATION_FAILURE);
+  }
+  return copies_[stream.place].buffer;
 }
 
 void Contents::fetch(Stream& from) {

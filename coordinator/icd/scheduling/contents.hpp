@@ -16,6 +16,9 @@ class Contents {
  public:
   /// `program_memory` is read at the first use. Without it or `initial`, the bytes start as zeros.
   Contents(std::size_t size, std::size_t devices, std::shared_ptr<std::byte> initial, const void* program_memory);
+  Contents(const Contents&) = delete;
+  Contents& operator=(const Contents&) = delete;
+  ~Contents();
 
   /// The device's copy, current or not. It may wait for room.
   const RawBuffer& on(Stream& stream);
@@ -30,8 +33,10 @@ class Contents {
  private:
   struct Copy {
     RawBuffer buffer;
+    std::shared_ptr<Link> link;  ///< Where it is counted.
     Stream* current_on = nullptr;
   };
+  bool try_to_allocate(Stream& stream);
   void fetch(Stream& from);
 
   std::size_t size_;

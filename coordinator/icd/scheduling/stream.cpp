@@ -48,6 +48,7 @@ void Stream::submit() {
     list_.timed();
     open_->submitted = host_time();
   }
+  open_->released = link->released;
   open_->future = queue_.submit(list_);
   open_->status = CL_SUBMITTED;
   submitted_.push_back(std::move(open_));
@@ -126,6 +127,7 @@ void Stream::end_oldest() {
   } else if (batch->timed) {
     set_timings(*batch, report);
   }
+  link->freed = std::max(link->freed, batch->released);
   batch->status = report.error ? failure_ : CL_COMPLETE;
   watched_ -= batch->watched ? 1 : 0;
   batch->future.reset();

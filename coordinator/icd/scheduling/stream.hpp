@@ -37,6 +37,7 @@ struct Batch {
   std::vector<std::shared_ptr<const void>> kept;  ///< The buffers and host memory that its commands use.
   std::vector<Launch> launches;                   ///< One for each change of kernel.
   std::vector<HostSpan> transfers;                ///< The program's memory that they read or write.
+  std::uint64_t released = 0;                     ///< The link's count when it was submitted.
   bool watched = false;
   bool timed = false;
   cl_ulong submitted = 0;

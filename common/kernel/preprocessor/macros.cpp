@@ -265,7 +265,8 @@ Tokens Macros::tokens_of(std::string_view text) {
 }
 
 void Macros::count_work(std::size_t steps) {
-  if ((work_ += steps) <= max_macro_steps) return;
+  work_ += steps;
+  if (work_ <= max_macro_steps) return;
   fail(ErrorKind::limit,
        "the macros in a kernel source's #if and #include lines take more than {} steps to expand; name its includes "
        "in quotes",

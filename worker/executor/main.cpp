@@ -12,10 +12,10 @@
 #include "common/base/process.hpp"
 #include "common/transport/frame.hpp"
 #include "proto/owner.pb.h"
+#include "worker/executor/cpu_drivers.hpp"
 #include "worker/executor/pinning.hpp"
 #include "worker/executor/printed.hpp"
 #include "worker/executor/runner.hpp"
-#include "worker/executor/stacks.hpp"
 #include "worker/sandbox/driver_cache.hpp"
 #include "worker/sandbox/sandbox.hpp"
 
@@ -57,7 +57,7 @@ void load_programs(Programs& programs, SharedArea& area) {
 
 void serve(const std::string& id, SharedArea& area) {
   capture_printed();
-  enlarge_stacks();
+  prepare_for_cpu_drivers();
   const auto devices = discover_devices();
   const auto device = std::ranges::find(devices, id, [](const FoundDevice& found) { return found.description.id(); });
   if (device == devices.end())

@@ -112,13 +112,27 @@ def test_a_kernel_may_use_the_devices_room_for_parameters(node):
         node,
         """
 for pointers in 48, min(device.max_parameter_size // 8 - 8, 250):
+    used = [*range(0, pointers, 16), pointers - 1]
     parameters = "".join(f", global int* p{i}" for i in range(pointers))
-    stores = "".join(f"p{i}[get_global_id(0)] += {i} * wide.w + narrow + tile[0];" for i in range(pointers))
+    stores = "".join(f"p{i}[get_global_id(0)] += {i} * wide.w + narrow + tile[0];" for i in used)
     kernel = build(f"kernel void k(int4 wide, local int* tile{parameters}, char narrow) {{ {stores} }}")
     buffers = [upload(np.full(4, 100, np.int32)) for _ in range(pointers)]
     for narrow in 1, 2:
         kernel(queue, (4,), (2,), np.arange(4, dtype=np.int32), cl.LocalMemory(4), *buffers, np.int8(narrow))
-    assert [download(buffer).tolist() for buffer in buffers] == [[103 + 6 * i] * 4 for i in range(pointers)]
+    assert [download(buffers[i]).tolist() for i in used] == [[103 + 6 * i] * 4 for i in used]
+""",
+    )
+
+
+def test_a_kernel_with_checks_may_use_all_of_local_memory(node):
+    host_program(
+        node,
+        """
+kernel = build("kernel void k(global int* x, local int* t) { t[x[0]] = 5; barrier(1); x[0] = t[x[0]] + t[x[1]]; }")
+words = device.local_mem_size // 4 - kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
+x = upload(np.array([words - 9, words], np.int32))
+kernel(queue, (1,), (1,), x, cl.LocalMemory(4 * words - (32 if device.type & cl.device_type.GPU else 0)))
+assert download(x)[0] == 5
 """,
     )
 

@@ -65,8 +65,14 @@ void add_problem(wire::Device& device, const std::string& problem) {
 
 /// A driver that ends loops early is of use only if a kernel can tell when it has.
 std::optional<std::string> probe_loops(wire::Device& device, Examiner& examiner) {
+  // The answer decides the form, so the kernels that need one are left out of this build.
+  const auto usual = device.group_form();
+  device.set_group_form(wire::Device::NO_FORM);
   auto failure = examiner.failure_in("loops");
-  if (!failure) return {};
+  if (!failure) {
+    device.set_group_form(usual);
+    return {};
+  }
   device.set_cuts_loops(true);
   if (examiner.failure_in("loops").value_or("").find(cut_loops_message) == std::string::npos) return failure;
   add_problem(device, "its driver ends long loops early, and a job fails when that happens");
@@ -79,6 +85,7 @@ void probe_groups(wire::Device& device, Examiner& examiner) {
   const auto usual = device.group_form();
   std::optional<std::string> failure;
   for (const auto form : {usual, usual == wire::Device::BARRIERS ? wire::Device::ITEM_LOOPS : wire::Device::BARRIERS}) {
+    if (form == wire::Device::ITEM_LOOPS && device.cuts_loops()) continue;
     device.set_group_form(form);
     std::optional<std::string> failed;
     for (const char* kernel : {"groups", "choice", "conjunction", "once"})

@@ -89,8 +89,13 @@ kernel void common(PARAMETERS) {
   int unset[4];
   if (zero) unset[get_local_id(0)] = 1;
   atomic_or(count + 1, unset[get_local_id(0) % 4]);
+  uint round = 0, state = zero;
+  do state = state * state + 2;
+  while (round++ < get_local_id(0) % 3);
+  atomic_add(count + 2, state);
   if (atomic_inc(count) % 8 < 7) return;
   EXPECT("private memory starts as zeros", atomic_add(count + 1, 0), 0);
+  EXPECT("values from a loop that items leave in turn", atomic_add(count + 2, 0), 200);
   EXPECT("global atomics", atomic_cmpxchg(count, 16, 99), 16);
   EXPECT("the grid's offset", get_global_id(0) - get_local_id(0), 0x100000000);
   check_bounds(results, whole, range, zero);

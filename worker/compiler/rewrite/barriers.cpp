@@ -2,9 +2,11 @@
 // every item down the branch of the first, bounds checks included. So there we make those loops, and it sees no
 // barrier.
 //
-// A function that can come to a barrier becomes resumable. It numbers the barriers that it can reach from 1, returns
-// the number of the one that it comes to, and is called with that number to go on. 0 is the start and the end. A jump
-// cannot enter an expression, so first each barrier is hoisted out of its expression, into statements before it.
+// A function that can come to a barrier becomes resumable. It numbers the places where it can stop from 1, returns the
+// number of the one that it comes to, and is called with that number to go on. 0 is the start and the end. A stop that
+// is no barrier is only a pause: the item goes on before any that waits at a barrier.
+//
+// A jump cannot enter an expression, so first each barrier is hoisted out of its expression, into statements before it.
 
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/rewrite/function_writer.hpp"
@@ -35,6 +37,16 @@ std::vector<const Expr*> operands_of(const Expr& expression) {
   const auto* binary = dyn_cast<BinaryOperator>(&expression);
   if (binary && binary->isAssignmentOp()) std::swap(operands[0], operands[1]);
   return operands;
+}
+
+/// Whether each round of a loop with this body is seen to come to a barrier, unless it leaves the loop.
+bool always_stops(const Stmt& body) {
+  if (!isa<CompoundStmt>(body)) return false;
+  for (const Stmt* statement : body.children()) {
+    if (is_barrier(builtin_called(*statement))) return true;
+    if (llvm::any_of(nodes_of(statement), [](const Stmt* node) { return isa<ContinueStmt, GotoStmt>(node); })) break;
+  }
+  return false;
 }
 
 }  // namespace
@@ -73,8 +85,7 @@ std::string FunctionWriter::hoist(const Expr* expression) {
   std::string text = hoist_operands(*expression, false);
   if (is_barrier(builtin_called(*expression))) {
     const std::string effects = side_effects(*clang::cast<CallExpr>(expression), 0).then("(void)0");
-    const std::uint64_t number = add_resume_points(*expression, 1);
-    text += fmt::format("{0};\nreturn {1};\nresume{1}:;\n", effects, number);
+    text += fmt::format("{};\n{}", effects, stop(*expression, true));
     hoisted_result(*expression);
   }
   return text;
@@ -149,7 +160,19 @@ std::string FunctionWriter::hoisted_result(const Expr& expression) {
   return name;
 }
 
-std::uint64_t FunctionWriter::add_resume_points(const Expr& where, std::uint64_t count) {
+std::string FunctionWriter::stop(const Stmt& where, bool at_barrier) {
+  return fmt::format("return {0}{1};\nresume{0}:;\n", add_resume_points(where, 1),
+                     at_barrier ? " | CLP_AT_BARRIER" : "");
+}
+
+// Resuming inside a cycle would give it a second way in, and PoCL 7 crashes on that. So every round of one stops.
+std::string FunctionWriter::loop_body(const Stmt& loop, const Stmt* body) {
+  if (!waits(&loop) || always_stops(*body)) return block(body);
+  const std::string pause = stop(loop, false);
+  return fmt::format("{{\n{}{}}}\n", pause, block(body));
+}
+
+std::uint64_t FunctionWriter::add_resume_points(const Stmt& where, std::uint64_t count) {
   const std::uint64_t first = written_.barriers + 1;
   written_.barriers += count;
   if (written_.barriers > most_barriers)
@@ -159,14 +182,15 @@ std::uint64_t FunctionWriter::add_resume_points(const Expr& where, std::uint64_t
 }
 
 // One form serves `for`, `while` and `do`. `continue` comes to its top.
-std::string FunctionWriter::waiting_loop(const Expr* step, const Expr* condition, const Stmt* body, bool tests_first) {
+std::string FunctionWriter::waiting_loop(const Stmt& loop, const Expr* step, const Expr* condition, const Stmt* body,
+                                         bool tests_first) {
   const int start = next_name_++;
   const std::string label = fmt::format("start{}:;\n", start);
   std::string text = fmt::format("goto start{};\nfor (;;) {{\n{}", start, statement(step));
   text += tests_first ? label : "";
   text += hoist(condition);
   if (condition) text += fmt::format("if (!{}) break;\n", truth(condition));
-  return fmt::format("{{\n{}{}{}}}\n}}\n", text, tests_first ? "" : label, block(body));
+  return fmt::format("{}{}{}}}\n", text, tests_first ? "" : label, loop_body(loop, body));
 }
 
 }  // namespace clpool

@@ -134,9 +134,7 @@ class EntryWriter {
                                ? fmt::format("__global const {}_launch* restrict launch", name)
                                : name + "_launch launch"),
         fmt::arg("launched", launched()), fmt::arg("looped", kernel_.item_loops()),
-        fmt::arg("cut", device_.cuts_loops()
-                            ? "  if (record) clp_report_cut_loops(item, record, 2 + (state.grid.ragged >> 1));\n"
-                            : ""),
+        fmt::arg("cut", device_.cuts_loops() ? "  if (record) clp_report_cut_loops(item, record);\n" : ""),
         fmt::arg("parameters", parameters_), fmt::arg("memory", memory_), fmt::arg("setup", setup_),
         fmt::arg("clearing", clearing_), fmt::arg("run", run), fmt::arg("descriptions", descriptions_));
   }
@@ -198,10 +196,10 @@ class EntryWriter {
     const auto turn = [&](const std::string& from) {
       return fmt::format("CLP_TAKE_TURN(stops[state.index] = {}(item, {}{}))", body_.name, from, arguments_);
     };
-    std::string turns = turn("turn.from");
+    std::string turns = turn("turn.from & ~CLP_AT_BARRIER");
     if (body_.barriers <= most_item_loops) {
       // With a constant for where it starts, each loop has only the code as far as the next barriers.
-      turns = "switch (turn.from) {\n";
+      turns = "switch (turn.from & ~CLP_AT_BARRIER) {\n";
       for (std::uint64_t from = 0; from <= body_.barriers; ++from)
         turns += fmt::format("    case {}: {} break;\n", from, turn(std::to_string(from)));
       turns += "  }";
@@ -219,6 +217,10 @@ class EntryWriter {
     if (space == LangAS::opencl_global) {
       unit_.require_spare_bytes(bytes);
       name = fmt::format("(__global char*)record + {}", FaultRecord::spare_offset);
+    } else if (space == LangAS::opencl_local && kernel_.item_loops() && !unit_.interpreted) {
+      // The kernel may need all of the device's local memory, which to a CPU is like any other.
+      memory_ += fmt::format("  char {}[{}] __attribute__((aligned({})));\n", name, bytes, FaultRecord::spare_offset);
+      name = "(__local char*)(size_t)" + name;
     } else if (space == LangAS::opencl_constant) {
       tables_ += array + " = {0};\n";
     } else {

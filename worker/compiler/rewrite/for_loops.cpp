@@ -52,14 +52,12 @@ const VarDecl* resumable_counter(const ASTContext& context, const ForStmt& loop)
 std::string FunctionWriter::for_statement(const ForStmt& node, const std::string& pragma) {
   const std::string start = statement(node.getInit());
   if (waits(node.getCond()) || waits(node.getInc()))
-    return start + waiting_loop(node.getInc(), node.getCond(), node.getBody(), true);
+    return start + waiting_loop(node, node.getInc(), node.getCond(), node.getBody(), true);
   const bool gathers = unit_.checked && pragma.empty() && is_gather_loop(context_, node);
   const std::string quick_rounds = gathers && unit_.trusts_guards ? fitted_loop(node) : "";
   const llvm::SaveAndRestore gathering(gathering_, gathers && quick_rounds.empty());
-  std::string rest = node.getCond() ? truth(node.getCond()) : "";
-  rest += "; " + (node.getInc() ? value(node.getInc()) : "");
-  rest += ") " + block(node.getBody());
-  return fmt::format("{}{}{}for (; {}", start, quick_rounds, gathering_ ? "CLP_UNROLL_GATHER " : pragma, rest);
+  const std::string loop = tested_loop(node, node.getCond(), node.getInc(), node.getBody());
+  return start + quick_rounds + (gathering_ ? "CLP_UNROLL_GATHER " : pragma) + loop;
 }
 
 // The rounds in which the counter fits every buffer that it indexes, without those checks. Usually they are all.

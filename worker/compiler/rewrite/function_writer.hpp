@@ -85,6 +85,8 @@ class FunctionWriter {
   /// One statement or several. `pragma` goes before a loop.
   std::string statement(const clang::Stmt* node, const std::string& pragma = "");
   std::string block(const clang::Stmt* node);
+  std::string idle_exit(const std::string& jump);
+  std::string tested_loop(const clang::Stmt& loop, const Expr* condition, const Expr* step, const clang::Stmt* body);
   std::string return_statement(const Expr* result);
   std::string if_statement(const clang::IfStmt& node);
   std::string case_label(const clang::CaseStmt& node);
@@ -108,9 +110,13 @@ class FunctionWriter {
   std::string hoist_into(const std::string& result, const Expr* expression);
   /// Names a temporary that stands for `expression` from now on, or nothing if that is void.
   std::string hoisted_result(const Expr& expression);
+  /// Statements that return, and the place to go on from.
+  std::string stop(const clang::Stmt& where, bool at_barrier);
+  std::string loop_body(const clang::Stmt& loop, const clang::Stmt* body);
   /// Gives the number of the first.
-  std::uint64_t add_resume_points(const Expr& where, std::uint64_t count);
-  std::string waiting_loop(const Expr* step, const Expr* condition, const clang::Stmt* body, bool tests_first);
+  std::uint64_t add_resume_points(const clang::Stmt& where, std::uint64_t count);
+  std::string waiting_loop(const clang::Stmt& loop, const Expr* step, const Expr* condition, const clang::Stmt* body,
+                           bool tests_first);
 
   // for_loops.cpp
   std::string for_statement(const clang::ForStmt& node, const std::string& pragma);

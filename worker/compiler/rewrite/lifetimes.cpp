@@ -1,5 +1,7 @@
 #include "worker/compiler/rewrite/lifetimes.hpp"
 
+#include <clang/Basic/SourceManager.h>
+
 #include "worker/compiler/frontend/syntax.hpp"
 
 namespace clpool {
@@ -36,6 +38,12 @@ const Expr* addressed_by(const Stmt* node) {
   return unary && unary->getOpcode() == UO_AddrOf ? unary->getSubExpr() : operand_of_cast(node, CK_ArrayToPointerDecay);
 }
 
+bool jumps_back(const ASTContext& context, const Stmt& node) {
+  const auto* jump = dyn_cast<GotoStmt>(&node);
+  return jump && context.getSourceManager().isBeforeInTranslationUnit(jump->getLabel()->getStmt()->getBeginLoc(),
+                                                                      jump->getBeginLoc());
+}
+
 }  // namespace
 
 Lifetimes::Lifetimes(const FunctionDecl& function, const std::function<bool(const FunctionDecl&)>& callee_waits)
@@ -43,7 +51,7 @@ Lifetimes::Lifetimes(const FunctionDecl& function, const std::function<bool(cons
   const auto nodes = nodes_of(function.getBody());
   for (const Stmt* node : llvm::reverse(nodes)) {
     const FunctionDecl* callee = function_called(*node);
-    if (is_barrier(builtin_called(*node)) || (callee && callee_waits(*callee)) ||
+    if (is_barrier(builtin_called(*node)) || jumps_back(context_, *node) || (callee && callee_waits(*callee)) ||
         (!ignores_its_arguments(context_, *node) &&
          llvm::any_of(node->children(), [&](const Stmt* part) { return waits(part); })))
       waiting_.insert(node);

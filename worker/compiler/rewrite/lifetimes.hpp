@@ -16,7 +16,7 @@ class Lifetimes {
   /// `callee_waits` tells whether a function can come to a barrier.
   Lifetimes(const clang::FunctionDecl& function, const std::function<bool(const clang::FunctionDecl&)>& callee_waits);
 
-  /// Whether running `node` can come to a barrier.
+  /// Whether running `node` can come to a barrier, or to a `goto` that goes back, where the function pauses.
   bool waits(const clang::Stmt* node) const { return waiting_.contains(node); }
   /// Whether `expression` has no effect, and the same value wherever the item evaluates it.
   bool is_invariant(const clang::Expr* expression) const;

@@ -72,6 +72,9 @@ typedef struct {
   __private char* saved[CLP_SAVED];
 } clp_item;
 
+// False, but the driver cannot know that.
+#define CLP_NEVER(item) (item->grid.ragged > 1)
+
 // The whole grid, as an item of one piece sees it.
 
 // Masks choose the dimension. From branches, PoCL makes one load through a choice of its id variables, and aborts.
@@ -116,6 +119,8 @@ CLP_INLINE bool clp_in_piece(clp_item* item) {
 // Item loops. A turn takes some items from one barrier to their next. `stops` has the barrier at which each item waits,
 // or 0 once it has ended. OpenCL has a whole group wait at one barrier, and then one turn takes it all. If a kernel parts
 // its group, those at the first barrier in the source go on, one at a time, so that each still follows its own way.
+
+#define CLP_AT_BARRIER 0x40000000u  // Without it a stop is only a pause, and so comes first.
 
 typedef struct {
   uint from, next;
@@ -280,11 +285,10 @@ CLP_INLINE void clp_report(clp_item* item, __global volatile clp_fault_record* r
   record->size = size / element;
 }
 
-// Mesa's llvmpipe ends every loop after its first round, once a kernel's loops have made 65,535 in all. `two` is 2, but the
-// driver must not know that.
-CLP_INLINE void clp_report_cut_loops(clp_item* item, __global volatile clp_fault_record* record, uint two) {
+// Mesa's llvmpipe ends every loop after its first round, once a kernel's loops have made 65,535 in all.
+CLP_INLINE void clp_report_cut_loops(clp_item* item, __global volatile clp_fault_record* record) {
   uint rounds = 0;
-  for (uint i = 0; i < two; ++i) rounds = rounds * rounds + 1;
+  for (uint i = 0; i < 2 + CLP_NEVER(item); ++i) rounds = rounds * rounds + 1;
   if (rounds != 2 && atomic_or(&record->claimed, 2) < 2) record->dispatch = item->grid.dispatch;
 }
 

@@ -52,15 +52,14 @@ std::string FunctionWriter::statement(const Stmt* node, const std::string& pragm
       return for_statement(*clang::cast<ForStmt>(node), pragma);
     case Stmt::WhileStmtClass: {
       const auto& loop = *clang::cast<WhileStmt>(node);
-      if (waits(loop.getCond())) return waiting_loop(nullptr, loop.getCond(), loop.getBody(), true);
-      const std::string condition = truth(loop.getCond());
-      return fmt::format("{}while ({}) {}", pragma, condition, block(loop.getBody()));
+      if (waits(loop.getCond())) return waiting_loop(loop, nullptr, loop.getCond(), loop.getBody(), true);
+      return pragma + tested_loop(loop, loop.getCond(), nullptr, loop.getBody());
     }
     case Stmt::DoStmtClass: {
       const auto& loop = *clang::cast<DoStmt>(node);
-      if (waits(loop.getCond())) return waiting_loop(nullptr, loop.getCond(), loop.getBody(), false);
-      const std::string body = block(loop.getBody());
-      return fmt::format("{}do {}while ({});\n", pragma, body, truth(loop.getCond()));
+      if (waits(loop.getCond())) return waiting_loop(loop, nullptr, loop.getCond(), loop.getBody(), false);
+      const std::string body = idle_exit("break;\n") + loop_body(loop, loop.getBody());
+      return fmt::format("{}do {{\n{}}} while ({});\n", pragma, body, truth(loop.getCond()));
     }
     case Stmt::SwitchStmtClass: {
       const auto& choice = *clang::cast<SwitchStmt>(node);
@@ -74,10 +73,11 @@ std::string FunctionWriter::statement(const Stmt* node, const std::string& pragm
       return "default: " + statement(clang::cast<DefaultStmt>(node)->getSubStmt());
     case Stmt::LabelStmtClass: {
       const auto& labelled = *clang::cast<LabelStmt>(node);
-      return label(labelled.getDecl()) + ": " + statement(labelled.getSubStmt());
+      return label(labelled.getDecl()) + ": " + idle_exit(return_statement(nullptr)) + statement(labelled.getSubStmt());
     }
     case Stmt::GotoStmtClass:
-      return fmt::format("goto {};\n", label(clang::cast<GotoStmt>(node)->getLabel()));
+      return fmt::format("{}goto {};\n", waits(node) ? stop(*node, false) : "",
+                         label(clang::cast<GotoStmt>(node)->getLabel()));
     case Stmt::ReturnStmtClass:
       return return_statement(clang::cast<ReturnStmt>(node)->getRetValue());
     case Stmt::AttributedStmtClass: {
@@ -96,6 +96,21 @@ std::string FunctionWriter::statement(const Stmt* node, const std::string& pragm
 
 std::string FunctionWriter::block(const Stmt* node) {
   return isa<CompoundStmt>(node) ? statement(node) : "{\n" + statement(node) + "}\n";
+}
+
+// A CPU's driver that keeps the barriers runs items in the lanes of a vector. In Mesa 22 a lane that has left a loop
+// still takes the values of later rounds, unless they merge with others after it. An exit at the top of the loop, which
+// is never taken, makes them merge.
+std::string FunctionWriter::idle_exit(const std::string& jump) {
+  return unit_.trusts_guards ? "" : fmt::format("if (CLP_NEVER({})) {{ {} }}\n", item(), jump);
+}
+
+std::string FunctionWriter::tested_loop(const Stmt& loop, const Expr* condition, const Expr* step, const Stmt* body) {
+  const std::string test = condition ? truth(condition) : "1";
+  const std::string next = step ? value(step) : "";
+  const std::string exit = idle_exit("break;\n");
+  if (exit.empty()) return fmt::format("for (; {}; {}) {}", test, next, loop_body(loop, body));
+  return fmt::format("for (;; {}) {{\n{}if (!{}) break;\n{}}}\n", next, exit, test, loop_body(loop, body));
 }
 
 std::string FunctionWriter::return_statement(const Expr* result) {

@@ -12,7 +12,7 @@ TEST_CASE("misaligned loads and stores work, in the form for a CPU and in that f
     kernel void k(global uchar* x, global uchar* y, int at) {
       *(global uint4*)(y + at) = *(global uint4*)(x + at + 1);
       ((global ushort4*)(y + at + 16))->y = (*(global ushort4*)(x + at + 17)).y;
-      *(global Pair*)(y + at + 24) = *(global Pair*)(x + at + 25);
+      ((global Pair*)(y + at + 24))->b = ((global Pair*)(x + at + 25))->b;
       *(global long*)(y + at + 32) += *(global long*)(x + at + 33);
     })");
   request.mutable_device()->set_kind(GENERATE(wire::Device::CPU, wire::Device::GPU));
@@ -21,13 +21,21 @@ TEST_CASE("misaligned loads and stores work, in the form for a CPU and in that f
   std::iota(x.begin(), x.end(), 1);
   for (int at = 0; at < 17; ++at) {
     std::vector<char> expected(64);
-    for (const auto& [start, bytes] : {std::pair(0, 16), {18, 2}, {24, 16}})
+    for (const auto& [start, bytes] : {std::pair(0, 16), {18, 2}, {28, 12}})
       std::memcpy(&expected[at + start], &x[at + start + 1], bytes);
     const RunResult result = program.run("k", one_item, {x, std::vector<char>(64), at});
     CHECK(result.arguments[1].as<char>() == expected);
     CHECK(!result.fault);
   }
   CHECK(program.run("k", one_item, {x, x, 24}).fault);
+}
+
+TEST_CASE("a misaligned load outside buffers is right, or else a fault") {
+  const BuiltProgram program(compile_text(R"(
+    kernel void k(global int* x, int at) { int own[2] = {x[0], x[1]}; x[0] = *(int*)((char*)own + at); })"));
+  const RunResult result = program.run("k", one_item, {Ints{0x04030201, 5}, 1});
+  CHECK(result.fault.has_value() == compile_request("").device().name().starts_with("llvmpipe"));
+  CHECK(result.arguments[0].as<int>()[0] == (result.fault ? 0 : 0x05040302));
 }
 
 TEST_CASE("a misaligned atomic is a fault") {

@@ -4,8 +4,8 @@
 
 #include <bit>
 
-#include "common/base/text.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
+#include "worker/compiler/rewrite/form.hpp"
 #include "worker/compiler/signature.hpp"
 #include "worker/launch_abi.hpp"
 
@@ -18,57 +18,9 @@ namespace {
 /// Past this, one loop over the items serves all barriers, as a loop for each can grow with the square of their number.
 constexpr std::uint64_t most_item_loops = 64;
 
-std::uint64_t required_items(const wire::Kernel& kernel) {
-  std::uint64_t items = kernel.required_group().empty() ? 0 : 1;
-  for (const std::uint64_t size : kernel.required_group()) items = llvm::SaturatingMultiply(items, size);
-  return items;
-}
-
-/// What the rewritten kernel's parameters count towards CL_DEVICE_MAX_PARAMETER_SIZE, padding included.
-std::uint64_t parameter_bytes(const wire::Kernel& kernel, bool in_buffer) {
-  constexpr std::uint64_t pointer = 8;
-  std::uint64_t bytes = 0;
-  std::uint64_t launch = sizeof(LaunchHeader);
-  for (const wire::Parameter& parameter : kernel.parameters()) {
-    if (parameter.space() != wire::Parameter::VALUE) {
-      bytes = llvm::alignTo(bytes, pointer) + pointer;
-      launch += sizeof(PointerWindow);
-    } else if (!in_buffer) {
-      bytes = llvm::alignTo(bytes, parameter.type().alignment()) + parameter.type().size();
-    }
-  }
-  return llvm::alignTo(bytes, pointer) + pointer + (in_buffer ? pointer : launch);
-}
-
-/// Whether packing leaves a member of a `type`, or of an array of them, off its natural alignment.
-bool has_misaligned_member(Unit& unit, QualType type) {
-  const RecordDecl* record = unit.context.getBaseElementType(type)->getAsRecordDecl();
-  if (!record || !record->getDefinition()) return false;
-  const std::uint64_t size = unit.types.size(unit.context.getRecordType(record));
-  return llvm::any_of(record->getDefinition()->fields(), [&](const FieldDecl* field) {
-    return (unit.types.offset(*field) | size) % unit.types.alignment(field->getType()) != 0 ||
-           has_misaligned_member(unit, field->getType());
-  });
-}
-
-bool keeps_misaligned_member_outside_buffers(Unit& unit, const FunctionDecl& kernel) {
-  for (const FunctionDecl* reached : reachable_from(kernel)) {
-    for (const Stmt* node : nodes_of(reached->getBody())) {
-      const auto* expression = dyn_cast<Expr>(node);
-      if (!expression) continue;
-      QualType type = expression->getType();
-      if (type->isPointerType()) type = type->getPointeeType();
-      const LangAS space = address_space(unit.context, type);
-      if ((space == LangAS::opencl_private || space == LangAS::opencl_local) && has_misaligned_member(unit, type))
-        return true;
-    }
-  }
-  return false;
-}
-
 class EntryWriter {
  public:
-  EntryWriter(Unit& unit, const FunctionDecl& function, wire::Kernel& kernel)
+  EntryWriter(Unit& unit, const FunctionDecl& function, const wire::Kernel& kernel)
       : unit_(unit),
         types_(unit.types),
         device_(unit.device),
@@ -84,11 +36,6 @@ class EntryWriter {
   }
 
   std::string write(int index) {
-    if (const std::string obstacle = choose_form(); !obstacle.empty()) {
-      kernel_.set_obstacle(fmt::format("kernel \"{}\" cannot run on {}: {}", printable(kernel_.name()),
-                                       printable(device_.name()), obstacle));
-      return "";
-    }
     const std::string name = entry_name(index);
     const auto pointers = llvm::count_if(function_.parameters(),
                                          [](const ParmVarDecl* each) { return each->getType()->isPointerType(); });
@@ -140,38 +87,6 @@ class EntryWriter {
   }
 
  private:
-  /// Gives the obstacle, if there is one.
-  std::string choose_form() {
-    if (kernel_.needs_whole_groups() && device_.group_form() == wire::Device::NO_FORM)
-      return "its items work together, and the device's driver miscompiles that; use another device or driver";
-    // Mesa's llvmpipe rounds an address in private or local memory down to a multiple of the access's width.
-    if (device_.name().starts_with("llvmpipe") && keeps_misaligned_member_outside_buffers(unit_, function_))
-      return "the device's driver misplaces the members of a packed struct outside buffers; align them, or use another "
-             "device or driver";
-    kernel_.set_always_checked((kernel_.needs_whole_groups() && !unit_.trusts_guards) ||
-                               (device_.cuts_loops() && (kernel_.may_loop() || kernel_.needs_whole_groups())));
-
-    const std::uint64_t limit = device_.max_parameter_size();
-    kernel_.set_arguments_in_buffer(limit > 0 && parameter_bytes(kernel_, false) > limit);
-    if (kernel_.arguments_in_buffer() && parameter_bytes(kernel_, true) > limit)
-      return fmt::format("the device takes at most {} pointer parameters; join some of the buffers", limit / 8 - 2);
-
-    // A CPU's driver would give each item of a group its own copy of the arrays, on one thread's stack.
-    constexpr std::uint64_t frames = most_stack_bytes / 2;
-    kernel_.set_item_loops(unit_.item_loops &&
-                           (kernel_.needs_whole_groups() || body_.stack_bytes > frames / device_.max_group_items()));
-    if (!kernel_.item_loops()) return "";
-    std::uint64_t item_bytes = sizeof(std::uint32_t);
-    for (const SavedVariable& saved : saved_) item_bytes += saved.stride;
-    const std::uint64_t room = (most_stack_bytes - std::min(body_.stack_bytes, most_stack_bytes)) / item_bytes;
-    const std::uint64_t required = required_items(kernel_);
-    kernel_.set_private_memory(llvm::SaturatingAdd(body_.stack_bytes, item_bytes));
-    kernel_.set_max_group_items(std::min(device_.max_group_items(), required > 0 ? required : std::bit_floor(room)));
-    if (room >= std::max<std::uint64_t>(required, 1)) return "";
-    return fmt::format("a group's private variables take more than {} MiB; keep large arrays in a buffer",
-                       most_stack_bytes >> 20);
-  }
-
   // A kernel that needs whole groups gets them, and a barrier is cheaper where no item can have returned before it.
   std::string one_item() const {
     return fmt::format("{}  {}(item{});\n", kernel_.needs_whole_groups() ? "" : "  if (!clp_in_piece(item)) return;\n",
@@ -294,7 +209,7 @@ class EntryWriter {
   const wire::Device& device_;
   const FunctionDecl& function_;
   const WrittenFunction& body_;
-  wire::Kernel& kernel_;
+  const wire::Kernel& kernel_;
 
   // Of all the functions that the kernel reaches.
   std::set<Object> objects_;
@@ -317,7 +232,8 @@ class EntryWriter {
 
 std::string write_entry(Unit& unit, const FunctionDecl& function, int index, wire::Kernel& kernel) {
   try {
-    return EntryWriter(unit, function, kernel).write(index);
+    choose_form(unit, function, kernel);
+    return kernel.obstacle().empty() ? EntryWriter(unit, function, kernel).write(index) : "";
   } catch (const TypeTable::Unsupported& unsupported) {
     refuse_at(unit.context, function.getLocation(), unsupported.message());
   }

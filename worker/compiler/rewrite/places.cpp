@@ -139,8 +139,10 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
   const std::string kept = keep(types_.pointer(space), pointer, steps);
   const std::uint64_t width = types_.size(type);
   punned = punned || (space == LangAS::opencl_private && unit_.is_cast(space));
-  // Only a cast can misalign a pointer.
-  const bool may_be_misaligned = unit_.checked && unit_.is_cast(space) && alignment > 1 && !of_pointer && !atomic;
+  // Only a cast can misalign a pointer. A GPU's form for that is volatile, and Mesa crashes on a volatile struct.
+  const bool may_be_misaligned = unit_.checked && unit_.is_cast(space) && alignment > 1 && !of_pointer && !atomic &&
+                                 (unit_.steers || !type->isAggregateType()) &&
+                                 (!unit_.rounds_addresses || space == LangAS::opencl_global);
   const auto check = [&](const std::string& noted) {
     const std::string text = inside(kept, space, width, may_be_misaligned ? 1 : alignment, noted);
     return of_pointer ? fmt::format("({} & ({}.at % {} == 0))", text, kept, width) : text;

@@ -24,6 +24,7 @@ Unit::Unit(const ASTContext& context, const wire::Device& device, wire::Compiled
       item_loops(device.group_form() == wire::Device::ITEM_LOOPS),
       steers(checked && device.kind() == wire::Device::CPU),
       trusts_guards(item_loops || device.kind() != wire::Device::CPU),
+      rounds_addresses(device.name().starts_with("llvmpipe")),
       interpreted(device.name().starts_with("Oclgrind")),
       types(context, device, checked),
       program_(program) {

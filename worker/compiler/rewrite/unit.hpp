@@ -49,10 +49,11 @@ class Unit {
   const clang::ASTContext& context;
   const bool checked;
   const wire::Device& device;
-  const bool item_loops;     ///< Barriers become loops over items; see barriers.cpp.
-  const bool steers;         ///< An access that fails its check goes to spare memory, rather than being skipped.
-  const bool trusts_guards;  ///< The driver has no barrier at which it could take an item past its own guard.
-  const bool interpreted;    ///< The device is Oclgrind.
+  const bool item_loops;        ///< Barriers become loops over items; see barriers.cpp.
+  const bool steers;            ///< An access that fails its check goes to spare memory, rather than being skipped.
+  const bool trusts_guards;     ///< The driver has no barrier at which it could take an item past its own guard.
+  const bool rounds_addresses;  ///< Outside buffers, llvmpipe rounds one down to a multiple of the access's width.
+  const bool interpreted;       ///< The device is Oclgrind.
   TypeTable types;
 
   /// Whether the function returns at each barrier, to be called again.

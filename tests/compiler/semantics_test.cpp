@@ -104,6 +104,7 @@ TEST_CASE("what C defines is kept") {
        {"int i = 7; i *= 1.5f; i <<= 33; i %= 7; r = i;", 6},
        {"float whole; float part = fract(2.25f * one, &whole); r = whole * 100 + part * 4;", 201},
        {"int d = one - 5; if (d < 0) d = -d; uint u = most; r = d + ((u << 3 | u >> 29) & 15);", 15},
+       {"long x = -10 * one; r = (x < 0) + 2 * (x >= 5) + 4 * (x > -20) + 8 * ((long2)(x, one) <= 0).x;", -3},
        {"r = twice(one) + twice(2.0f);", 7},
        {"r = ({ int t = one + 1; t * t; }) + (int[]){4, 5}[one];", 9},
        {"char text[5] = \"ab\"; r = text[one] + text[4];", 'b'},

@@ -64,6 +64,7 @@ wire::CompileRequest compile_request(const std::string& text, const std::vector<
   for (const auto& option : options) request.mutable_source()->add_options(option);
   wire::Device& device = *request.mutable_device();
   device.set_name(rig().device.getInfo<CL_DEVICE_NAME>());
+  device.set_platform(cl::Platform(rig().device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>());
   device.set_vendor(rig().device.getInfo<CL_DEVICE_VENDOR>());
   device.set_kind(rig().device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU ? wire::Device::GPU : wire::Device::CPU);
   // As the gate chooses.

@@ -55,6 +55,7 @@ void check_types(global ulong* results, global uchar* scratch, Padded padded, in
   EXPECT("int", (zero - 7) / 2 * 10 + (zero - 7) % 2, 0xffffffffffffffe1);
   EXPECT("uint", mul_hi(0xffffffffu + zero, 16u), 15);
   EXPECT("long", (zero - 0x123456789L) * 0x1000, 0xffffedcba9877000);
+  EXPECT("long, made from an int and compared", ((long)(zero - 10) < 0) + 2 * ((long)(zero - 10) >= 5), 1);
   EXPECT("ulong", (0xffffffffffffffffUL + zero) / (10 + zero), 1844674407370955161);
   vstore_half(FLOAT(0x3f803000), zero, (global half*)scratch);
   EXPECT("half, stored to the nearest even", *(global ushort*)scratch, 0x3c02);

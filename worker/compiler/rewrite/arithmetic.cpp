@@ -50,6 +50,15 @@ std::string FunctionWriter::interpretable(BinaryOperatorKind op, QualType type, 
   return fmt::format("rotate({}, {})", text, types_.zero(type));
 }
 
+// Mesa 22 compares a long that was an int as if it had no sign. Unsigned numbers, shifted by half their range, are
+// safe.
+std::string FunctionWriter::comparable(const std::string& text, QualType type) {
+  if (unit_.device.platform() != "rusticl" || !lane_type(type)->isSignedIntegerType() ||
+      context_.getTypeSize(lane_type(type)) != 64)
+    return text;
+  return fmt::format("(as_{}({}) ^ 1UL << 63)", unsigned_name(type), text);
+}
+
 std::string FunctionWriter::operation(const BinaryOperator& expression) {
   const BinaryOperatorKind op = expression.getOpcode();
   const QualType type = expression.getType();
@@ -65,6 +74,7 @@ std::string FunctionWriter::operation(const BinaryOperator& expression) {
 std::string FunctionWriter::chain(const BinaryOperator& expression) {
   const auto operand = [&](const Expr* part) {
     if (expression.isLogicalOp()) return truth(part);
+    if (expression.isRelationalOp()) return comparable(value(part), part->getType());
     if (!can_overflow(expression.getOpcode(), expression.getType())) return value(part);
     return fmt::format("({}){}", wrapping_name(expression.getType(), &expression), value(part));
   };

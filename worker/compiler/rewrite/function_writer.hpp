@@ -157,6 +157,7 @@ class FunctionWriter {
   std::string convert(const std::string& text, QualType from, QualType to);
   std::string saturate(const std::string& text, QualType from, std::string_view to, std::string_view rounding);
   std::string interpretable(clang::BinaryOperatorKind op, QualType type, const std::string& text);
+  std::string comparable(const std::string& text, QualType type);
   std::string unsigned_name(QualType type);
   std::string wrapping_name(QualType type, const Expr* operation);
   std::string index(const clang::ArraySubscriptExpr& subscript);

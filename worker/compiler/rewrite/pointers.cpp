@@ -104,7 +104,9 @@ std::string FunctionWriter::pointer_operation(const BinaryOperator& expression) 
   }
   const std::string first = numeric_address(left);
   const std::string distance = fmt::format("(long)({} - {})", first, numeric_address(right));
-  if (expression.isComparisonOp()) return fmt::format("({} {} 0)", distance, expression.getOpcodeStr().str());
+  if (expression.isComparisonOp())
+    return fmt::format("({} {} {})", comparable(distance, context_.LongTy), expression.getOpcodeStr().str(),
+                       comparable("0L", context_.LongTy));
   const std::uint64_t scale = types_.size(left->getType()->getPointeeType(), pointee_space(left->getType()));
   return fmt::format("(({})({} / {}))", types_.value(expression.getType()), distance,
                      std::max<std::uint64_t>(scale, 1));

@@ -113,7 +113,7 @@ std::string FunctionWriter::save_value(const Expr* expression) {
 std::string FunctionWriter::hoist_and_save(const Expr* expression) {
   const QualType type = expression->getType();
   const std::string saved = type->isVoidType() ? "" : declare_saved(type, false, false);
-  const std::string text = hoist_into(saved, expression);
+  std::string text = hoist_into(saved, expression);
   hoisted_[expression] = saved.empty() ? "((void)0)" : saved;
   return text;
 }

@@ -84,7 +84,7 @@ def results(tmp_path_factory):
     (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-2]\n")
     (folder / "fill.cl").write_text("kernel void fill(global int* out) { out[get_global_id(0)] = get_global_id(0); }")
     (folder / "tmp").mkdir()
-    compile_gpus = ["g++", "-std=c++20", "-shared", "-fPIC", ROOT / "tests/support/stand_in_gpus.cpp"]
+    compile_gpus = ["g++", "-std=c++23", "-shared", "-fPIC", ROOT / "tests/support/stand_in_gpus.cpp"]
     subprocess.run([*compile_gpus, "-o", folder / "gpus.so"], check=True)
     environment = {
         **TOOLS,

@@ -13,7 +13,7 @@
 namespace clpool {
 
 struct stat stat_of(int fd) {
-  struct stat status {};
+  struct stat status{};
   if (::fstat(fd, &status) != 0) fail_errno("cannot read a file's size and times");
   return status;
 }
@@ -27,7 +27,7 @@ bool was_written(const struct stat& before, const struct stat& after) {
 
 // Linux updates the times when a mapped page is first written after it was saved to disk, and not on further writes.
 bool times_show_writes(int fd) {
-  struct statfs disk {};
+  struct statfs disk{};
   if (::fstatfs(fd, &disk) != 0 || disk.f_type == TMPFS_MAGIC) return false;
   // A lease is granted only if nobody has the file open for writing. Its usual signal would end this process.
   ::fcntl(fd, F_SETSIG, SIGURG);
@@ -42,7 +42,7 @@ bool times_show_writes(int fd) {
 }
 
 bool is_still_at(int fd, const std::filesystem::path& path) {
-  struct stat named {};
+  struct stat named{};
   return ::stat(path.c_str(), &named) == 0 && stat_of(fd).st_ino == named.st_ino;
 }
 

@@ -56,7 +56,7 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
 }
 
 std::string file_stamp(const std::filesystem::path& path) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return "";
   return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }

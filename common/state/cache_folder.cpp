@@ -22,7 +22,7 @@ std::vector<CachedFile> cached_files(const fs::path& folder) {
   std::vector<CachedFile> files;
   std::error_code gone;
   for (fs::recursive_directory_iterator entry(folder, gone), end; entry != end; entry.increment(gone)) {
-    struct stat status {};
+    struct stat status{};
     if (::lstat(entry->path().c_str(), &status) != 0 || S_ISDIR(status.st_mode)) continue;
     const std::pair read(status.st_atim.tv_sec, status.st_atim.tv_nsec);
     const std::pair written(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);

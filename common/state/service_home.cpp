@@ -28,7 +28,7 @@ void adopt_service_folders(const Home& service) {
 }  // namespace
 
 std::optional<Home> service_home() {
-  struct stat folder {};
+  struct stat folder{};
   if (::stat(service_state_folder, &folder) != 0 || (::geteuid() != 0 && ::geteuid() != folder.st_uid)) return {};
   // The root of a user namespace may have no right to it.
   if (::access(service_state_folder, X_OK) != 0) return {};
@@ -37,7 +37,7 @@ std::optional<Home> service_home() {
 
 Home enter_home() {
   auto home = Home::find();
-  struct stat folder {};
+  struct stat folder{};
   if (::geteuid() != 0 || ::stat(home.state.c_str(), &folder) != 0 || folder.st_uid == 0) return home;
   if (const auto service = service_home(); service && service->config == home.config) adopt_service_folders(*service);
 

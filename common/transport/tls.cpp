@@ -141,8 +141,7 @@ TlsContext::TlsContext(std::string_view private_key) : state_(std::make_shared<S
   SSL_CTX_set_max_cert_list(context, max_certificate_bytes);
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   // This skips the chain only. OpenSSL still checks the peer's signature over the handshake against its key.
-  SSL_CTX_set_cert_verify_callback(
-      context, [](X509_STORE_CTX*, void*) { return 1; }, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, [](X509_STORE_CTX*, void*) { return 1; }, nullptr);
 }
 
 struct TlsStream::State {

@@ -68,7 +68,7 @@ class Findings {
 /// `enter_home` has made this process the daemon's user.
 std::string permission_remedy(const std::string& file) {
   constexpr mode_t read_and_write = S_IRGRP | S_IWGRP;
-  struct stat status {};
+  struct stat status{};
   const bool has_group =
       ::stat(file.c_str(), &status) == 0 && status.st_gid != 0 && (status.st_mode & read_and_write) == read_and_write;
   const group* owners = has_group ? ::getgrgid(status.st_gid) : nullptr;

@@ -317,8 +317,7 @@ bool Connection::wait(Submission& submission, Deadline deadline) {
     if (!driven_) pump();
     return submission.done;
   }
-  return wait_until(
-      lock, [&] { return submission.done.load(); }, deadline);
+  return wait_until(lock, [&] { return submission.done.load(); }, deadline);
 }
 
 void Connection::listen(const std::shared_ptr<Submission>& submission, std::function<void(const Report&)> listener) {

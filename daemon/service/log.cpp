@@ -15,7 +15,7 @@ namespace {
 /// The variable is inherited, so it counts only if it names this very stream.
 bool stderr_is_journal() {
   const char* stream = std::getenv("JOURNAL_STREAM");
-  struct stat status {};
+  struct stat status{};
   return stream != nullptr && ::fstat(STDERR_FILENO, &status) == 0 &&
          stream == fmt::format("{}:{}", status.st_dev, status.st_ino);
 }

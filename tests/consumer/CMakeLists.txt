@@ -1,5 +1,5 @@
 # A user's project: it finds an installed clpool, or fetches it from CLPOOL_URL.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(saxpy CXX)
 
 if(CLPOOL_URL)

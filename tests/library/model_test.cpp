@@ -111,9 +111,8 @@ class RandomProgram {
                 [&] { discard ? list_.discard(range()) : list_.update(range(), data); }))
         repeat(data);
     }
-    if (kind == 5 && length >= 4 && agree(inside && at % 4 == 0, [&] {
-          list_.dispatch(add_, {length / 4}, {range(), 3});
-        })) {
+    if (kind == 5 && length >= 4 &&
+        agree(inside && at % 4 == 0, [&] { list_.dispatch(add_, {length / 4}, {range(), 3}); })) {
       for (std::uint64_t i = at; i + 4 <= at + length; i += 4) {
         std::uint32_t word = 0;
         std::memcpy(&word, &bytes[i], 4);

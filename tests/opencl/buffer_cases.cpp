@@ -119,10 +119,8 @@ TEST_CASE_METHOD(Rig, "a buffer ends with its last reference, though a kernel na
   static Ints order;
   cl_mem data = clCreateBuffer(context, 0, 4, nullptr, nullptr);
   bind(kernel("peek"), 0, data);
-  OK(clSetMemObjectDestructorCallback(
-      data, [](cl_mem, void*) { order.push_back(1); }, nullptr));
-  OK(clSetMemObjectDestructorCallback(
-      data, [](cl_mem, void*) { order.push_back(2); }, nullptr));
+  OK(clSetMemObjectDestructorCallback(data, [](cl_mem, void*) { order.push_back(1); }, nullptr));
+  OK(clSetMemObjectDestructorCallback(data, [](cl_mem, void*) { order.push_back(2); }, nullptr));
   OK(clRetainMemObject(data));
   OK(clReleaseMemObject(data));
   CHECK(order.empty());

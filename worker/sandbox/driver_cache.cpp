@@ -32,7 +32,7 @@ DriverCache& chosen_cache() {
 bool has_room_for_a_build(const fs::path& folder) {
   constexpr std::uint64_t bytes = 4U << 20U;
   constexpr std::uint64_t files = 32;
-  struct statvfs disk {};
+  struct statvfs disk{};
   return ::statvfs(folder.c_str(), &disk) == 0 && disk.f_bavail * disk.f_frsize >= bytes &&
          (disk.f_files == 0 || disk.f_favail >= files);
 }
@@ -40,7 +40,7 @@ bool has_room_for_a_build(const fs::path& folder) {
 /// Drivers load code from it, so one that another user made will not do.
 bool make_own_temporary(const fs::path& folder) {
   ::mkdir(folder.c_str(), 0700);
-  struct stat status {};
+  struct stat status{};
   return ::lstat(folder.c_str(), &status) == 0 && status.st_uid == ::geteuid() && S_ISDIR(status.st_mode) &&
          (status.st_mode & 077U) == 0;
 }

@@ -65,7 +65,7 @@ FileRules::FileRules() {
 
 void FileRules::grant(const fs::path& path, Access access) {
   const Fd file(::open(path.c_str(), O_PATH | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   // A disk's device would show every file on it.
   if (!file || ::fstat(file.get(), &status) != 0 || S_ISBLK(status.st_mode)) return;
   const landlock_path_beneath_attr rule{

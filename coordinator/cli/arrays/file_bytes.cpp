@@ -57,7 +57,7 @@ FileBytes::Reading::~Reading() {
 }
 
 void FileBytes::compare_times() const noexcept {
-  struct stat now {};
+  struct stat now{};
   if (mapped_ && (::fstat(file_.get(), &now) != 0 || was_written(opened_, now))) changed_ = true;
 }
 

@@ -54,7 +54,7 @@ class FileBytes {
   void compare_times() const noexcept;
 
   Fd file_;  ///< Open only while mapped.
-  struct stat opened_ {};
+  struct stat opened_{};
   ScratchBytes small_;
   std::optional<MappedFile> mapped_;
   std::span<const std::byte> bytes_;

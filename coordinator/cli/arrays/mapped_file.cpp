@@ -30,7 +30,7 @@ MappedFile::MappedFile(int fd, std::size_t size) {
   void* const start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, fd, 0);
   if (start == MAP_FAILED) fail_errno("cannot map it");
   bytes_ = {static_cast<std::byte*>(start), size};
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = on_bus_error;
   action.sa_flags = SA_SIGINFO;
   ::sigaction(SIGBUS, &action, nullptr);

@@ -36,7 +36,7 @@ OutputStamp OutputStamp::of(std::span<const int> files) {
 bool OutputStamp::matches(std::span<const std::filesystem::path> paths) const {
   OutputStamp now;
   for (const auto& path : paths) {
-    struct stat status {};
+    struct stat status{};
     if (::stat(path.c_str(), &status) != 0) return false;
     add_status(now, status);
   }

@@ -80,10 +80,7 @@ class Binder {
     Work::Step bound{.repeat = step.repeat};
     for (const auto& action : step.actions) {
       bound.actions.push_back(std::visit(
-          [&](const auto& what) {
-            return Work::Action{resolve(what, action.place), action.place};
-          },
-          action.what));
+          [&](const auto& what) { return Work::Action{resolve(what, action.place), action.place}; }, action.what));
     }
     for (const auto& names : step.swaps) {
       const auto pair = bound.swaps.emplace_back(types_.require(names.first), types_.require(names.second));

@@ -175,9 +175,8 @@ class BatchRun {
     for (; !stopped_ && !post.ending; changed_.wait(lock)) {
       for (std::size_t attempt = 0; attempt < batch_attempts && rank < post.depth; ++attempt) {
         auto& queue = waiting_.at(attempt);
-        const auto next = std::ranges::find_if(queue, [&](std::size_t index) {
-          return may_take(post, {index, attempt});
-        });
+        const auto next =
+            std::ranges::find_if(queue, [&](std::size_t index) { return may_take(post, {index, attempt}); });
         if (next == queue.end()) continue;
         const Task task{*next, attempt};
         queue.erase(next);

@@ -6,18 +6,21 @@
 //   global FaultRecord* fault
 //   a struct of ulongs, by value: a LaunchHeader, then a PointerWindow for each pointer parameter in order.
 // A global or constant parameter is given its whole buffer, or null; the kernel adds the window's offset itself.
+// An image has an ImageWindow in that place. A sampler is given `sampler_for_driver`, and its flags start its window.
 // The executor launches whole groups, in the grid's number of dimensions, with a global offset of zero.
 // Items outside the piece return at once.
 //
 // With `Kernel.item_loops`, the executor launches one item for each group, in groups of one.
-// With `Kernel.arguments_in_buffer`, the kernel keeps only its pointer parameters, and its last is a global buffer.
-// That has the struct, and then each value at the next multiple of `value_alignment`.
+// With `Kernel.arguments_in_buffer`, the kernel keeps only parameters that have a window, and its last is a global
+// buffer. That has the struct, and then each value at the next multiple of `value_alignment`.
 
 #include <array>
+#include <clpool/pixel_format.hpp>
 #include <cstdint>
 #include <string>
 
 #include "common/kernel/footprint.hpp"
+#include "proto/kernel.pb.h"
 
 namespace clpool {
 
@@ -63,6 +66,27 @@ struct PointerWindow {
   std::uint64_t begin;   ///< The part of the range that is resident. Only `option_windows` reads it.
   std::uint64_t end;
 };
+
+inline bool has_window(const wire::Parameter& parameter) {
+  return parameter.space() != wire::Parameter::VALUE || parameter.is_sampler();
+}
+
+struct ImageWindow {
+  std::array<std::uint64_t, 3> size;
+  std::uint32_t channel_type;
+  std::uint32_t channel_order;
+};
+static_assert(sizeof(ImageWindow) == sizeof(PointerWindow));
+
+/// One that addresses every coordinate, and reads the same wherever OpenCL defines the result.
+constexpr Sampler sampler_for_driver(Sampler sampler) {
+  if (sampler.addressing == Addressing::none || (sampler.addressing >= Addressing::repeat && !sampler.normalized))
+    sampler.addressing = Addressing::clamp_to_edge;
+  return sampler;
+}
+
+/// At a site on an image, this is the upper half of a fault record's index. The lower is the coordinate.
+enum class ImageFault : std::uint32_t { outside_x = 1, outside_y, outside_z, wrong_type, wrong_sampler, not_finite };
 
 inline constexpr const char* cut_loops_message =
     "the device's driver limits how long an item may loop, and ended a loop early";

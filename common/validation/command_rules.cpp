@@ -37,7 +37,7 @@ class Validator::Rules {
   template <class Command>
   void operator()(const Command& command) {
     std::optional<RangeUse> earlier;
-    for_each_use(command, [&](const RangeUse& use) {
+    for_each_use(command, [&](RangeUse use) {
       require_range(use);
       if (earlier) require_apart(*earlier, use);
       earlier = use;
@@ -52,8 +52,11 @@ class Validator::Rules {
     return found->second;
   }
 
-  void require_range(const RangeUse& use) {
+  /// Gives a box its block.
+  const BufferSpec& require_range(RangeUse& use) {
     const BufferSpec& spec = buffer(use.buffer);
+    if (use.box) require_within(*use.box, spec.image, spec.name);
+    use.place_in(spec.image);
     const Block& block = use.block;
     if ((use.usage & ~spec.usage) != 0) {
       fail(ErrorKind::bad_access, "\"{}\" needs usage {}, but has only: {}", spec.name,
@@ -64,11 +67,13 @@ class Validator::Rules {
            bits_text(use.access, access_names), bits_text(spec.access, access_names));
     }
     require_within(block, spec.size, spec.name);
+    if (spec.image && !use.box) require_whole_pixels(block, spec.image, spec.name);
     tally_.touched.push_back({use.buffer, use.writes()});
-    if (!use.crosses_network) return;
+    if (!use.crosses_network) return spec;
     const std::uint64_t chunks = chunk_count(block.bytes());
     (use.writes() ? tally_.upload_chunks : tally_.download_chunks) += chunks;
     if (chunks == 0) (use.writes() ? tally_.payload_bytes : tally_.result_bytes) += block.bytes();
+    return spec;
   }
 
   void require_apart(const RangeUse& a, const RangeUse& b) const {
@@ -84,6 +89,8 @@ class Validator::Rules {
   void require(const wire::ReadRect&) {}
   void require(const wire::Copy&) {}
   void require(const wire::CopyRect&) {}
+  void require(const wire::WriteImage&) {}
+  void require(const wire::ReadImage&) {}
   void require(const wire::Discard&) {}
   void require(const wire::Barrier&) {}
 
@@ -133,14 +140,22 @@ class Validator::Rules {
       fail(ErrorKind::bad_access, "\"{}\" has unknown bits in its access {} or usage {}", name, create.access(),
            create.usage());
     }
+    const BufferSpec spec{.size = create.size(), .image = from_wire(create.image())};
+    if (create.has_image()) {
+      if (spec.image.type == wire::IMAGE_1D_BUFFER)
+        fail(ErrorKind::bad_argument, "\"{}\" is an image on a buffer, so make a buffer and bind it with a format",
+             name);
+      if (const std::uint64_t bytes = require_valid_image(spec.image, device, name); bytes != create.size())
+        fail(ErrorKind::bad_range, "the pixels of \"{}\" have {} bytes, not {}", name, bytes, create.size());
+    }
     if (create.size() > device.max_allocation()) {
       fail(ErrorKind::out_of_memory, "\"{}\" needs {}, but the largest buffer on {} is {}", name,
            format_bytes(create.size()), device.name(), format_bytes(device.max_allocation()));
     }
     const std::uint64_t left = session_.memory_limit_ - std::min(session_.memory_limit_, session_.memory_);
-    if (create.size() > left) {
+    if (spec.memory() > left) {
       fail(ErrorKind::out_of_memory, "\"{}\" needs {}, but only {} is left for you on {}; release other buffers first",
-           name, format_bytes(create.size()), format_bytes(left), device.name());
+           name, format_bytes(spec.memory()), format_bytes(left), device.name());
     }
     if (session_.buffers_.size() >= max_session_buffers)
       fail(ErrorKind::limit, "a session holds at most {} buffers", max_session_buffers);
@@ -172,6 +187,29 @@ class Validator::Rules {
     }
   }
 
+  void require(const wire::FillImage& fill) {
+    if (fill.pixel().size() == fill.element_size()) return;
+    fail(ErrorKind::bad_range, "a pixel of \"{}\" has {} bytes, not {}", buffer(fill.image()).name, fill.element_size(),
+         fill.pixel().size());
+  }
+
+  void require(const wire::CopyImage& copy) {
+    const BufferSpec& source = buffer(copy.source_image());
+    const BufferSpec& target = buffer(copy.target_image());
+    if (source.image.format == target.image.format) return;
+    fail(ErrorKind::bad_argument, "a copy needs one format, but \"{}\" has {} and \"{}\" has {}", source.name,
+         to_string(source.image.format), target.name, to_string(target.image.format));
+  }
+
+  void require_equal_sides(const auto& copy) {
+    const std::uint64_t bytes = copy.region().x() * copy.region().y() * copy.region().z() * copy.element_size();
+    if (copy.length() == bytes) return;
+    fail(ErrorKind::bad_range, "the region of \"{}\" has {} bytes, but the range of \"{}\" has {}",
+         buffer(copy.image()).name, bytes, buffer(copy.buffer()).name, copy.length());
+  }
+  void require(const wire::CopyImageToBuffer& copy) { require_equal_sides(copy); }
+  void require(const wire::CopyBufferToImage& copy) { require_equal_sides(copy); }
+
   void require(const wire::Dispatch& dispatch) {
     const KernelId id{dispatch.program(), dispatch.kernel()};
     const wire::Kernel& signature = session_.kernel(id);
@@ -184,16 +222,18 @@ class Validator::Rules {
       for_each_use(dispatch.arguments(i), [&](RangeUse use) {
         use.access |= (parameter.may_read() ? wire::READ : 0) | (parameter.may_write() ? wire::WRITE : 0);
         use.usage |= parameter.space() == wire::Parameter::CONSTANT ? wire::CONSTANT : wire::DISPATCH;
-        require_binding(use, parameter);
+        require_binding(use, dispatch.arguments(i), parameter);
       });
     }
     if (tally_.kernels.empty() || tally_.kernels.back() != id) tally_.kernels.push_back(id);
     ++tally_.dispatches;
   }
 
-  void require_binding(const RangeUse& use, const wire::Parameter& parameter) {
+  void require_binding(RangeUse& use, const wire::Argument& argument, const wire::Parameter& parameter) {
     try {
-      require_range(use);
+      const BufferSpec& spec = require_range(use);
+      if (spec.image || parameter.image() != wire::NOT_IMAGE)
+        require_image_fits(argument, parameter, spec.image, session_.device_, spec.name);
     } catch (const Error& error) {
       throw error.within(fmt::format("parameter \"{}\"", parameter.name()));
     }
@@ -264,7 +304,8 @@ void Validator::check(const wire::Command& command, std::uint32_t index, Tally& 
 
 void Validator::check_recorded(const wire::Command& command, std::uint32_t index, Tally& tally) const {
   if (!(command.has_dispatch() || command.has_copy() || command.has_copy_rect() || command.has_fill() ||
-        command.has_update() || command.has_discard() || command.has_barrier())) {
+        command.has_update() || command.has_discard() || command.has_barrier() || command.has_fill_image() ||
+        command.has_copy_image() || command.has_copy_image_to_buffer() || command.has_copy_buffer_to_image())) {
     throw at_command(
         {ErrorKind::usage, "a recording holds work on the device only; put this in the list that replays it"}, command,
         index);

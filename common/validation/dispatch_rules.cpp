@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <clpool/pixel_format.hpp>
+#include <cstring>
 #include <limits>
 
 #include "common/base/fail.hpp"
@@ -113,7 +115,8 @@ void require_valid_piece(const wire::Dispatch& dispatch, const GridShape& grid, 
 void require_valid_window(const wire::Argument& argument, const wire::Parameter& parameter, const wire::Kernel& kernel,
                           const wire::Device& device) {
   const auto& window = argument.window();
-  if (argument.kind() != wire::Argument::RANGE || parameter.space() != wire::Parameter::GLOBAL)
+  if (argument.kind() != wire::Argument::RANGE || parameter.space() != wire::Parameter::GLOBAL ||
+      parameter.image() != wire::NOT_IMAGE)
     fail(ErrorKind::bad_argument, "\"{}\" is not a global buffer, so it takes no window", parameter.name());
   if (kernel.unchecked())
     fail(ErrorKind::bad_argument, "{} has no bounds checks, so \"{}\" takes no window", kernel.name(),
@@ -152,6 +155,11 @@ void require_fits_parameter(const wire::Argument& argument, const wire::Paramete
                       : parameter.space() == wire::Parameter::LOCAL ? wire::Argument::LOCAL
                                                                     : wire::Argument::RANGE;
   const auto& type = parameter.type();
+  if (parameter.image() != wire::NOT_IMAGE) {
+    if (argument.kind() == wanted) return;
+    fail(ErrorKind::bad_argument, "\"{}\" takes an {}, but was given {}", parameter.name(), type.name(),
+         kind_text(argument.kind()));
+  }
   if (wanted == wire::Argument::RANGE && argument.kind() == wire::Argument::NULL_POINTER) return;
   if (argument.kind() != wanted) {
     fail(ErrorKind::bad_argument, "\"{}\" takes {} of {}, but was given {}", parameter.name(), kind_text(wanted),
@@ -160,6 +168,11 @@ void require_fits_parameter(const wire::Argument& argument, const wire::Paramete
   if (wanted == wire::Argument::VALUE && argument.value().size() != type.size()) {
     fail(ErrorKind::bad_argument, "\"{}\" takes a {} of {} bytes, but was given {} bytes", parameter.name(),
          type.name(), type.size(), argument.value().size());
+  }
+  if (parameter.is_sampler() &&
+      Sampler::from_flags(sampler_flags(argument.value())).flags() != sampler_flags(argument.value())) {
+    fail(ErrorKind::bad_argument, "\"{}\" takes a sampler, but {:#x} are not the flags of one", parameter.name(),
+         sampler_flags(argument.value()));
   }
   if (wanted == wire::Argument::LOCAL && argument.length() == 0) {
     fail(ErrorKind::bad_argument, "\"{}\" needs some local memory, but was given none", parameter.name());
@@ -226,6 +239,12 @@ void require_fitting_arguments(const wire::Dispatch& dispatch, const wire::Kerne
     if (argument.has_window()) require_valid_window(argument, kernel.parameters(i), kernel, device);
   }
   require_local_memory(dispatch, kernel, device);
+}
+
+std::uint32_t sampler_flags(std::string_view value) {
+  std::uint32_t flags = 0;
+  std::memcpy(&flags, value.data(), std::min(value.size(), sizeof flags));
+  return flags;
 }
 
 GridShape grid_of(const wire::Dispatch& dispatch, const wire::Kernel& kernel) {

@@ -20,6 +20,9 @@ void require_features(const wire::Dispatch& dispatch, const wire::Kernel& kernel
 void require_valid_grid(const wire::Dispatch& dispatch, const wire::Kernel& kernel, const wire::Device& device);
 void require_fitting_arguments(const wire::Dispatch& dispatch, const wire::Kernel& kernel, const wire::Device& device);
 
+/// From the value of a sampler's argument.
+std::uint32_t sampler_flags(std::string_view value);
+
 // For dispatches that have passed.
 /// The group is the dispatch's own, or the one that the kernel requires, or zeros.
 GridShape grid_of(const wire::Dispatch& dispatch, const wire::Kernel& kernel);

@@ -42,13 +42,14 @@ class Validator::Transaction {
 
   void operator()(const wire::Create& create) {
     session_.last_id_ = create.buffer();
-    session_.memory_ += create.size();
-    insert(session_.buffers_, create.buffer(),
-           BufferSpec{printable(create.name()), create.size(), create.access(), create.usage()});
+    BufferSpec spec{printable(create.name()), create.size(), create.access(), create.usage(),
+                    from_wire(create.image())};
+    session_.memory_ += spec.memory();
+    insert(session_.buffers_, create.buffer(), std::move(spec));
   }
 
   void operator()(const wire::Release& release) {
-    session_.memory_ -= session_.buffers_.at(release.buffer()).size;
+    session_.memory_ -= session_.buffers_.at(release.buffer()).memory();
     erase(session_.buffers_, release.buffer());
   }
 

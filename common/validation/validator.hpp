@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "common/validation/image_rules.hpp"
 #include "proto/commands.pb.h"
 #include "proto/device.pb.h"
 #include "proto/kernel.pb.h"
@@ -106,6 +107,9 @@ class Validator {
     std::uint64_t size = 0;
     std::uint32_t access = 0;
     std::uint32_t usage = 0;
+    ImageSpec image;
+
+    std::uint64_t memory() const { return image ? padded_bytes(image) : size; }
   };
   struct Recorded {
     wire::RecordList record;

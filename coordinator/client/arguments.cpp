@@ -23,6 +23,10 @@ struct ValueText {
     return fmt::format("\"{}\"[{} bytes{}]", buffer.name(), buffer.size_bytes(),
                        buffer.offset_bytes() > 0 ? fmt::format(" at {}", buffer.offset_bytes()) : "");
   }
+  std::string operator()(const Image& image) const {
+    return fmt::format("\"{}\"[{}]", image.name(), to_string(image.shape()));
+  }
+  std::string operator()(const Sampler& sampler) const { return fmt::format("sampler[{:#x}]", sampler.flags()); }
   std::string operator()(const Window& window) const {
     return fmt::format("{} as bytes from {} of {}", (*this)(window.part), window.begin, window.whole);
   }

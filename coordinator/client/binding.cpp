@@ -59,8 +59,16 @@ struct ArgumentEncoder {
   void operator()(const RawBuffer& buffer) const {
     argument.set_kind(wire::Argument::RANGE);
     set_range(argument, buffer, uses);
-    if (parameter.space == Space::global || parameter.space == Space::constant)
+    if ((parameter.space == Space::global || parameter.space == Space::constant) && !parameter.image)
       require_element_fits(buffer.element(), parameter.type, buffer.name());
+  }
+  void operator()(const Image& image) const {
+    (*this)(static_cast<const RawBuffer&>(image));
+    if (image.shape().type == ImageType::image1d_buffer) set_format(*argument.mutable_format(), image.shape().format);
+  }
+  void operator()(const Sampler& sampler) const {
+    if (!parameter.is_sampler) fail(ErrorKind::bad_argument, "it is {}, but was given a sampler", to_string(parameter));
+    argument.set_value(raw(sampler.flags()).bytes);
   }
   void operator()(const Window& window) const {
     (*this)(window.part);
@@ -84,6 +92,20 @@ std::size_t position_of(const Signature& signature, const std::string& name) {
 std::uint64_t use_buffer(const RawBuffer& buffer, Resources& uses) {
   if (!buffer) fail(ErrorKind::bad_handle, "the buffer handle is empty");
   return uses.emplace_back(buffer.state())->id;
+}
+
+Block block_within(const Layout& layout, const Region& region, std::uint64_t size, std::string_view name) {
+  const std::uint64_t row_pitch = layout.row_pitch != 0 ? layout.row_pitch : region.row_bytes;
+  const Block block{layout.offset, region.row_bytes,
+                    region.rows,   region.slices,
+                    row_pitch,     layout.slice_pitch != 0 ? layout.slice_pitch : row_pitch * region.rows};
+  require_within(block, size, name);
+  return block;
+}
+
+void set_format(wire::ImageFormat& message, ImageFormat format) {
+  message.set_order(std::to_underlying(format.order));
+  message.set_type(std::to_underlying(format.type));
 }
 
 std::vector<const Value*> match_arguments(const Signature& signature, const Arguments& arguments) {

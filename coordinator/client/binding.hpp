@@ -19,6 +19,11 @@ void encode_dispatch(const KernelState& kernel, const Grid& grid, const Argument
 /// The id of a buffer, which is added to `uses`.
 std::uint64_t use_buffer(const RawBuffer& buffer, Resources& uses);
 
+/// Checks and places a block. The validator knows a buffer, but neither a part of one nor host memory.
+Block block_within(const Layout& layout, const Region& region, std::uint64_t size, std::string_view name);
+
+void set_format(wire::ImageFormat& message, ImageFormat format);
+
 /// For the messages that name one linear range.
 void set_range(auto& message, const RawBuffer& buffer, Resources& uses) {
   message.set_buffer(use_buffer(buffer, uses));

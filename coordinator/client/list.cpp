@@ -6,6 +6,7 @@
 namespace clpool {
 namespace {
 
+using client::block_within;
 using client::HostRange;
 using client::Resources;
 using client::set_range;
@@ -21,16 +22,6 @@ void set_linear_transfer(auto& command, const RawBuffer& buffer, std::span<const
          buffer.size_bytes(), host.size());
   }
   extras.host = HostRange{const_cast<std::byte*>(host.data()), Block{0, host.size()}};
-}
-
-/// The validator knows a buffer, but neither a part of one nor host memory.
-Block block_within(const Layout& layout, const Region& region, std::uint64_t size, std::string_view name) {
-  const std::uint64_t row_pitch = layout.row_pitch != 0 ? layout.row_pitch : region.row_bytes;
-  const Block block{layout.offset, region.row_bytes,
-                    region.rows,   region.slices,
-                    row_pitch,     layout.slice_pitch != 0 ? layout.slice_pitch : row_pitch * region.rows};
-  require_within(block, size, name);
-  return block;
 }
 
 /// Returns the block's offset in the whole buffer.
@@ -75,7 +66,7 @@ void require_ticket_end(const wire::SessionAddress& end, const client::Connectio
 
 bool same_argument(const wire::Argument& a, const wire::Argument& b) {
   return a.kind() == b.kind() && a.value() == b.value() && a.buffer() == b.buffer() && a.offset() == b.offset() &&
-         a.length() == b.length() && !a.has_window() && !b.has_window();
+         a.length() == b.length() && !a.has_window() && !b.has_window() && !a.has_format();
 }
 
 void add_changes(wire::Replay& replay, const client::RecordingState& recording, const Change& change, Resources& uses) {

@@ -9,7 +9,9 @@ namespace {
 constexpr std::uint64_t segment_bytes = 384U << 10U;
 constexpr std::uint32_t segment_commands = 1024;
 
-bool reads_to_host(const wire::Command& command) { return command.has_read() || command.has_read_rect(); }
+bool reads_to_host(const wire::Command& command) {
+  return command.has_read() || command.has_read_rect() || command.has_read_image();
+}
 
 }  // namespace
 

@@ -80,16 +80,20 @@ std::uint64_t Session::byte_size(std::uint64_t count, std::uint64_t element_size
 }
 
 RawBuffer Session::raw_buffer(std::uint64_t bytes, const BufferOptions& options) const {
+  wire::Create command;
+  command.set_size(bytes);
+  return create(std::move(command), options);
+}
+
+RawBuffer Session::create(wire::Create&& create, const BufferOptions& options) const {
   if (options.immutable) fail(ErrorKind::usage, "an immutable buffer gets its contents as it is made; use `upload`");
-  wire::Create create;
-  create.set_size(bytes);
   create.set_access(static_cast<std::uint32_t>(options.access) |
                     static_cast<std::uint32_t>(options.host_access) * wire::HOST_READ);
   create.set_usage(static_cast<std::uint32_t>(options.usage));
   create.set_name(options.name);
   RawBuffer buffer;
   buffer.state_ = std::make_shared<client::BufferState>();
-  buffer.size_ = bytes;
+  buffer.size_ = create.size();
   state_->connection->create(buffer.state_, std::move(create));
   return buffer;
 }

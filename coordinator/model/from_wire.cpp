@@ -5,6 +5,7 @@
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
+#include "common/validation/image_rules.hpp"
 #include "coordinator/model/scalars.hpp"
 
 namespace clpool {
@@ -53,6 +54,7 @@ Device from_wire(const wire::Device& device, const std::string& node) {
       .driver_version = printable(device.driver_version()),
       .kind = wire::Device::Kind_IsValid(device.kind()) ? static_cast<DeviceKind>(device.kind()) : DeviceKind::other,
       .fp64 = device.fp64(),
+      .emulates_f64 = device.emulates_f64(),
       .fp16 = device.fp16(),
       .strict_floats = device.strict_floats(),
       .problem = printable(device.problem()),
@@ -66,6 +68,13 @@ Device from_wire(const wire::Device& device, const std::string& node) {
   for (const auto& extension : device.extensions()) result.extensions.push_back(printable(extension));
   std::copy_n(device.max_group_size().begin(), std::min(3, device.max_group_size_size()),
               result.max_group_size.begin());
+  for (const auto& support : device.images().formats()) {
+    for (int type = wire::IMAGE_2D; type <= wire::ImageType_MAX; ++type) {
+      const ImageSupport one{static_cast<ImageType>(type), from_wire(support.format()),
+                             (support.readable() >> type & 1U) != 0, (support.writable() >> type & 1U) != 0};
+      if ((one.readable || one.writable) && element_size(one.format) != 0) result.image_formats.push_back(one);
+    }
+  }
   return result;
 }
 
@@ -82,10 +91,14 @@ Signature from_wire(const wire::Kernel& kernel, const std::string& digest) {
     result.required_group = {kernel.required_group(0), kernel.required_group(1), kernel.required_group(2)};
   }
   for (const auto& parameter : kernel.parameters()) {
-    require_layout(wire::Parameter::Space_IsValid(parameter.space()), parameter.type());
+    require_layout(wire::Parameter::Space_IsValid(parameter.space()) && wire::ImageType_IsValid(parameter.image()),
+                   parameter.type());
     result.parameters.push_back({printable(parameter.name()), static_cast<Space>(parameter.space()),
                                  type_from_wire(parameter.type()), parameter.is_const(), parameter.is_restrict(),
                                  parameter.is_volatile(), parameter.may_read(), parameter.may_write()});
+    if (parameter.image() != wire::NOT_IMAGE)
+      result.parameters.back().image = static_cast<ImageType>(parameter.image());
+    result.parameters.back().is_sampler = parameter.is_sampler();
   }
   return result;
 }

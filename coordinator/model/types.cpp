@@ -6,6 +6,8 @@ namespace clpool {
 
 std::string to_string(const Parameter& parameter) {
   if (parameter.space == Space::value) return fmt::format("{} {}", parameter.type.name, parameter.name);
+  if (parameter.image)
+    return fmt::format("{}_only {} {}", parameter.may_write ? "write" : "read", parameter.type.name, parameter.name);
   const bool constant = parameter.space == Space::constant;
   const char* const writable_space = parameter.space == Space::local ? "local" : "global";
   return fmt::format("{} {}{}{}* {}{}", constant ? "constant" : writable_space,

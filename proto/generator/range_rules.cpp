@@ -31,9 +31,12 @@ std::string visit_call(const FieldDescriptor& offset, const wire::RangeRule& rul
   if (!rule.has_access() || !rule.has_usage() || rule.extent_case() == wire::RangeRule::EXTENT_NOT_SET) {
     throw std::runtime_error(fmt::format("the rule on {} needs an access, a usage and an extent", offset.full_name()));
   }
+  const auto both = [&](const std::string& first, const std::string& second) {
+    return fmt::format("{}, {}", getter(message, first), getter(message, second));
+  };
   const auto extent = rule.has_linear() ? getter(message, rule.linear())
-                                        : fmt::format("{}, {}", getter(message, rule.rectangular().region()),
-                                                      getter(message, rule.rectangular().pitch()));
+                      : rule.has_box()  ? both(rule.box().region(), rule.box().element_size())
+                                        : both(rule.rectangular().region(), rule.rectangular().pitch());
   return fmt::format("  visit({}, {}, {}, {}, {}, {});\n", getter(message, rule.buffer()),
                      wire::Access_Name(rule.access()), wire::Usage_Name(rule.usage()), rule.crosses_network(),
                      getter(message, offset.name()), extent);

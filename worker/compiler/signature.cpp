@@ -5,6 +5,7 @@
 
 #include <array>
 #include <bit>
+#include <clpool/pixel_format.hpp>
 
 #include "worker/compiler/frontend/syntax.hpp"
 
@@ -33,7 +34,7 @@ class TypeDescriber {
   void describe(QualType type, wire::Type& out, int depth = 0) {
     if (depth > deepest_struct || ++fields_ > most_fields)
       refuse(fmt::format("has more than {} fields or {} levels of structs", most_fields, deepest_struct));
-    if (type->isOpenCLSpecificType()) refuse("is an image, sampler or pipe, and the pool has only buffers");
+    if (type->isOpenCLSpecificType()) refuse("has a type that OpenCL 1.2 lacks, such as a pipe or a read_write image");
     const bool sized = !type->isIncompleteType() && context_.getTypeSize(type) > 0;
     out.set_size(sized ? context_.getTypeSizeInChars(type).getQuantity() : 1);
     out.set_alignment(sized ? context_.getTypeAlignInChars(type).getQuantity() : 1);
@@ -76,6 +77,17 @@ void describe_parameter(const ParmVarDecl& parameter, wire::Parameter& out) {
   const ASTContext& context = parameter.getASTContext();
   QualType type = parameter.getType();
   out.set_name(parameter.getName().str());
+  out.set_image(image_type_of(type));
+  out.set_is_sampler(type->isSamplerT());
+  if (out.is_sampler()) {
+    TypeDescriber(parameter).describe(context.UnsignedIntTy, *out.mutable_type());
+    return out.mutable_type()->set_name("sampler_t");
+  }
+  if (out.image() != wire::NOT_IMAGE) {
+    out.set_space(wire::Parameter::GLOBAL);
+    TypeDescriber(parameter).describe(context.VoidTy, *out.mutable_type());
+    return out.mutable_type()->set_name(to_string(static_cast<ImageType>(out.image())));
+  }
   if (type->isPointerType()) {
     out.set_is_restrict(type.isRestrictQualified());
     type = element_type(context, type);
@@ -148,6 +160,20 @@ std::string number_type_name(const ASTContext& context, QualType type) {
   const wire::Scalar scalar = scalar_of(context, lane_type(type));
   if (scalar == wire::NOT_SCALAR || !type->isVectorType()) return names.at(scalar);
   return names.at(scalar) + std::to_string(lane_count(type));
+}
+
+wire::ImageType image_type_of(QualType type) {
+  if (type->isOCLImage1dROType() || type->isOCLImage1dWOType()) return wire::IMAGE_1D;
+  if (type->isOCLImage1dArrayROType() || type->isOCLImage1dArrayWOType()) return wire::IMAGE_1D_ARRAY;
+  if (type->isOCLImage1dBufferROType() || type->isOCLImage1dBufferWOType()) return wire::IMAGE_1D_BUFFER;
+  if (type->isOCLImage2dROType() || type->isOCLImage2dWOType()) return wire::IMAGE_2D;
+  if (type->isOCLImage2dArrayROType() || type->isOCLImage2dArrayWOType()) return wire::IMAGE_2D_ARRAY;
+  return type->isOCLImage3dROType() || type->isOCLImage3dWOType() ? wire::IMAGE_3D : wire::NOT_IMAGE;
+}
+
+bool is_written_image(QualType type) {
+  return type->isOCLImage1dWOType() || type->isOCLImage1dArrayWOType() || type->isOCLImage1dBufferWOType() ||
+         type->isOCLImage2dWOType() || type->isOCLImage2dArrayWOType() || type->isOCLImage3dWOType();
 }
 
 QualType element_type(const ASTContext& context, QualType pointer) {

@@ -17,4 +17,8 @@ std::string number_type_name(const clang::ASTContext& context, clang::QualType t
 /// What a pointer parameter's length is counted in: what it points to, without array dimensions.
 clang::QualType element_type(const clang::ASTContext& context, clang::QualType pointer);
 
+/// NOT_IMAGE for all but the images of OpenCL 1.2.
+wire::ImageType image_type_of(clang::QualType type);
+bool is_written_image(clang::QualType type);
+
 }  // namespace clpool

@@ -1,6 +1,7 @@
 #include "worker/executor/buffers.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "common/base/fail.hpp"
 
@@ -32,22 +33,19 @@ kernel void move_rows(global const uchar* source, ulong4 from, global uchar* tar
 
 cl_ulong4 layout_of(const Block& block) { return {{block.offset, block.row_pitch, block.slice_pitch}}; }
 
-/// The block as it lies in a buffer that holds its packed form from byte `first` on. The offset wraps around.
-Block packed_from(const Block& block, std::uint64_t first) {
-  return {0 - first, block.row_bytes, block.rows, block.slices};
-}
-
 }  // namespace
 
-DeviceBuffer Buffers::take(std::uint64_t size) {
-  const auto found =
-      std::find_if(spare_.rbegin(), spare_.rend(), [&](const DeviceBuffer& spare) { return spare.size == size; });
+DeviceBuffer Buffers::take(std::uint64_t size, const ImageSpec& image) {
+  const auto found = std::find_if(spare_.rbegin(), spare_.rend(), [&](const DeviceBuffer& spare) {
+    return spare.size == size && spare.image == image;
+  });
   if (found != spare_.rend()) {
     DeviceBuffer buffer = std::move(*found);
     spare_.erase(std::next(found).base());
     spare_bytes_ -= size;
     return buffer;
   }
+  if (image) return {cl::Buffer(make_image(context_, image)(), true), size, image};
   cl_int status = CL_SUCCESS;
   DeviceBuffer buffer{cl::Buffer(context_, CL_MEM_READ_WRITE, std::max<std::uint64_t>(size, 1), nullptr, &status),
                       size};
@@ -72,8 +70,8 @@ void Buffers::give_back(DeviceBuffer buffer) {
   dropped_bytes_ = 0;
 }
 
-void Buffers::create(std::uint64_t id, std::uint64_t size) {
-  DeviceBuffer buffer = take(size);
+void Buffers::create(std::uint64_t id, std::uint64_t size, const ImageSpec& image) {
+  DeviceBuffer buffer = take(size, image);
   zero(buffer, 0, size);
   live_[id] = std::move(buffer);
   live_bytes_ += size;
@@ -104,6 +102,14 @@ const DeviceBuffer& Buffers::at(std::uint64_t id) const {
 void Buffers::write(const DeviceBuffer& buffer, const Block& block, std::uint64_t first,
                     std::span<const std::byte> bytes) {
   if (bytes.empty()) return;
+  if (buffer.image) {
+    return for_each_box(buffer.image, block, first, bytes.size(), [&](auto& origin, auto& region, std::uint64_t at) {
+      timeline_.issue("writing an image", [&](cl_command_queue queue, cl_event* event) {
+        return clEnqueueWriteImage(queue, buffer.memory(), CL_FALSE, origin.data(), region.data(), 0, 0, &bytes[at], 0,
+                                   nullptr, event);
+      });
+    });
+  }
   if (block.contiguous()) {
     return timeline_.issue("writing a buffer", [&](cl_command_queue queue, cl_event* event) {
       return clEnqueueWriteBuffer(queue, buffer.memory(), CL_FALSE, block.offset + first, bytes.size(), bytes.data(), 0,
@@ -118,6 +124,14 @@ void Buffers::write(const DeviceBuffer& buffer, const Block& block, std::uint64_
 
 void Buffers::read(const DeviceBuffer& buffer, const Block& block, std::uint64_t first, std::span<std::byte> bytes) {
   if (bytes.empty()) return;
+  if (buffer.image) {
+    return for_each_box(buffer.image, block, first, bytes.size(), [&](auto& origin, auto& region, std::uint64_t at) {
+      timeline_.issue("reading an image", [&](cl_command_queue queue, cl_event* event) {
+        return clEnqueueReadImage(queue, buffer.memory(), CL_FALSE, origin.data(), region.data(), 0, 0, &bytes[at], 0,
+                                  nullptr, event);
+      });
+    });
+  }
   if (block.contiguous()) {
     return timeline_.issue("reading a buffer", [&](cl_command_queue queue, cl_event* event) {
       return clEnqueueReadBuffer(queue, buffer.memory(), CL_FALSE, block.offset + first, bytes.size(), bytes.data(), 0,
@@ -142,12 +156,26 @@ void Buffers::in_steps(std::uint64_t bytes, auto issue) {
 }
 
 void Buffers::fill(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length, std::string_view pattern) {
+  if (buffer.image) return fill_pixels(buffer, Block{offset, length}, pattern);
   in_steps(length, [&](std::uint64_t first, std::uint64_t bytes) {
     timeline_.issue("filling a buffer", [&](cl_command_queue queue, cl_event* event) {
       return clEnqueueFillBuffer(queue, buffer.memory(), pattern.data(), pattern.size(), offset + first, bytes, 0,
                                  nullptr, event);
     });
   });
+}
+
+// Through a buffer, as a driver's own fill takes a color, which need not set every bit of a pixel.
+void Buffers::fill_pixels(const DeviceBuffer& image, const Block& block, std::string_view pattern) {
+  constexpr std::uint64_t max_filled_bytes = 4U << 20U;
+  if (block.empty()) return;
+  DeviceBuffer filled = take(std::min(std::bit_ceil(block.bytes()), max_filled_bytes));
+  fill(filled, 0, filled.size, pattern);
+  in_steps(block.bytes(), [&](std::uint64_t first, std::uint64_t length) {
+    for (std::uint64_t done = 0; done < length; done += filled.size)
+      buffer_to_image(image, block, first + done, std::min(filled.size, length - done), filled, 0);
+  });
+  give_back(std::move(filled));
 }
 
 void Buffers::zero(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length) {
@@ -179,6 +207,7 @@ void Buffers::move_rows(const DeviceBuffer& source, const Block& from, const Dev
 void Buffers::copy(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to) {
   if (from.empty()) return;
   in_steps(from.bytes(), [&](std::uint64_t first, std::uint64_t bytes) {
+    if (source.image || target.image) return copy_with_image(source, from, target, to, first, bytes);
     if (!from.contiguous() || !to.contiguous()) return move_rows(source, from, target, to, first, first + bytes);
     timeline_.issue("copying a buffer", [&](cl_command_queue queue, cl_event* event) {
       return clEnqueueCopyBuffer(queue, source.memory(), target.memory(), from.offset + first, to.offset + first, bytes,

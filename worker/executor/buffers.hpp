@@ -4,23 +4,26 @@
 #include <span>
 #include <unordered_map>
 
-#include "common/validation/block.hpp"
+#include "common/validation/ranges.hpp"
+#include "worker/executor/images.hpp"
 #include "worker/executor/timeline.hpp"
 
 namespace clpool {
 
 struct DeviceBuffer {
-  cl::Buffer memory;
+  cl::Buffer memory;  ///< Or the image.
   std::uint64_t size = 0;
+  ImageSpec image;
   std::weak_ptr<const void> borrower;  ///< While that lives, the buffer is not used again.
 };
 
-/// A session's buffers, and the commands that move their bytes. Host memory must stay valid until the device is done.
+/// A session's buffers and images, and the commands that move their bytes. Host memory must stay valid until the device
+/// is done.
 class Buffers {
  public:
   Buffers(cl::Context context, Timeline& timeline) : context_(std::move(context)), timeline_(timeline) {}
 
-  void create(std::uint64_t id, std::uint64_t size);
+  void create(std::uint64_t id, std::uint64_t size, const ImageSpec& image);
   void release(std::uint64_t id);
   void release_all();
   const DeviceBuffer& at(std::uint64_t id) const;
@@ -29,21 +32,36 @@ class Buffers {
   std::uint64_t live_bytes() const { return live_bytes_; }
 
   /// Holds old bytes. Once given back it may be taken again at once, as the queue keeps its uses in order.
-  DeviceBuffer take(std::uint64_t size);
+  DeviceBuffer take(std::uint64_t size, const ImageSpec& image = {});
   void give_back(DeviceBuffer buffer);
 
   // `bytes` are those of the block's packed form, from `first` on, and at most a chunk.
   void write(const DeviceBuffer& buffer, const Block& block, std::uint64_t first, std::span<const std::byte> bytes);
   void read(const DeviceBuffer& buffer, const Block& block, std::uint64_t first, std::span<std::byte> bytes);
   void fill(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length, std::string_view pattern);
+  void fill_pixels(const DeviceBuffer& image, const Block& block, std::string_view pattern);
   void zero(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length);
   void copy(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to);
+  void copy_pixels(const wire::CopyImage& copy);
+  /// An `image1d_buffer_t` over a range. The driver keeps it while commands use it.
+  cl::Memory image_over(const DeviceBuffer& buffer, std::uint64_t offset, const ImageSpec& image) const;
 
  private:
+  /// The block as it lies in a buffer that holds its packed form from byte `first` on. The offset wraps around.
+  static Block packed_from(const Block& block, std::uint64_t first) {
+    return {0 - first, block.row_bytes, block.rows, block.slices};
+  }
   /// Calls `issue(first, length)` for each step.
   void in_steps(std::uint64_t bytes, auto issue);
   void move_rows(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to,
                  std::uint64_t first, std::uint64_t end);
+  // As `read` and `write`, but with a buffer's bytes from `offset` on.
+  void image_to_buffer(const DeviceBuffer& image, const Block& block, std::uint64_t first, std::uint64_t length,
+                       const DeviceBuffer& buffer, std::uint64_t offset);
+  void buffer_to_image(const DeviceBuffer& image, const Block& block, std::uint64_t first, std::uint64_t length,
+                       const DeviceBuffer& buffer, std::uint64_t offset);
+  void copy_with_image(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to,
+                       std::uint64_t first, std::uint64_t length);
 
   cl::Context context_;
   Timeline& timeline_;

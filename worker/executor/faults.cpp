@@ -10,6 +10,21 @@ namespace {
 constexpr std::size_t max_loans_per_list = 64;
 constexpr int max_warnings_per_list = 1024;
 
+std::string describe_on_image(const FaultRecord& fault) {
+  const auto kind = static_cast<ImageFault>(static_cast<std::uint64_t>(fault.index) >> 32U);
+  switch (kind) {
+    case ImageFault::wrong_type:
+      return "the function does not suit its channel type; use the f, i or ui form that does";
+    case ImageFault::wrong_sampler:
+      return "OpenCL does not define that sampler for those coordinates or that channel type";
+    case ImageFault::not_finite:
+      return "a coordinate is not finite";
+    default:
+      const char axis = kind == ImageFault::outside_x ? 'x' : kind == ImageFault::outside_y ? 'y' : 'z';
+      return fmt::format("{} is {}, size {}", axis, static_cast<std::int32_t>(fault.index), fault.size);
+  }
+}
+
 std::string describe(const FaultRecord& fault, const wire::CompiledProgram& program, const std::string& kernel,
                      bool windows) {
   // An unchecked kernel of the same session could have written anything here.
@@ -18,10 +33,11 @@ std::string describe(const FaultRecord& fault, const wire::CompiledProgram& prog
     return fmt::format("{} went out of bounds", kernel);
   }
   const auto& site = program.sites(static_cast<int>(fault.site));
+  const auto access = fmt::format("{} {} \"{}\" out of bounds at {}:{}", kernel, fault.is_write != 0 ? "wrote" : "read",
+                                  program.objects(static_cast<int>(fault.object)), site.file(), site.line());
+  if (site.image()) return fmt::format("{}: {}", access, describe_on_image(fault));
   const bool inside = fault.index >= 0 && static_cast<std::uint64_t>(fault.index) < fault.size;
-  return fmt::format("{} {} \"{}\" out of bounds at {}:{}: index {}, size {}{}", kernel,
-                     fault.is_write != 0 ? "wrote" : "read", program.objects(static_cast<int>(fault.object)),
-                     site.file(), site.line(), fault.index, fault.size,
+  return fmt::format("{}: index {}, size {}{}", access, fault.index, fault.size,
                      !inside   ? ""
                      : windows ? "; the access is outside the partition of its piece of the grid, or misaligned"
                                : "; the access is misaligned, or reaches past the end");

@@ -39,9 +39,10 @@ bool Kept::has_room(std::uint64_t copied_bytes) {
 
 void Kept::keep(const wire::Keep& keep) {
   const DeviceBuffer& buffer = buffers_.at(keep.buffer());
-  if (!has_room(keep.unchanging() ? 0 : keep.length())) return;
+  const bool in_place = keep.unchanging() && !buffer.image;
+  if (!has_room(in_place ? 0 : keep.length())) return;
   const auto range = std::make_shared<Range>(Range{keep.fingerprint(), buffer, keep.offset(), keep.length()});
-  if (keep.unchanging()) {
+  if (in_place) {
     range->session_id = keep.buffer();
     buffers_.lend(keep.buffer(), range);
   } else {

@@ -1,9 +1,11 @@
 #include "worker/executor/launcher.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "common/base/fail.hpp"
+#include "common/kernel/obstacle.hpp"
 #include "common/validation/block.hpp"
 #include "common/validation/dispatch_rules.hpp"
 
@@ -91,14 +93,40 @@ Variant Launcher::choose_variant(const wire::Dispatch& dispatch, const wire::Ker
           .aliased = may_break_restrict(dispatch, description)};
 }
 
-int Launcher::set_arguments(cl::Kernel& kernel, const wire::Kernel& description, cl_mem fault) {
+void Launcher::set_image(cl::Kernel& kernel, int index, const wire::Argument& argument) {
+  const DeviceBuffer& buffer = buffers_.at(argument.buffer());
+  const ImageSpec image = buffer.image ? buffer.image : image_on_buffer(argument);
+  cl_mem memory =
+      buffer.image ? buffer.memory() : views_.emplace_back(buffers_.image_over(buffer, argument.offset(), image))();
+  set_argument(kernel, index, sizeof(cl_mem), &memory);
+  const ImageWindow window{image.size, std::to_underlying(image.format.type), std::to_underlying(image.format.order)};
+  hidden_.append_range(std::bit_cast<std::array<std::uint64_t, 4>>(window));
+}
+
+void Launcher::set_sampler(cl::Kernel& kernel, int index, std::uint32_t flags) {
+  cl_sampler sampler = samplers_.get(Sampler::from_flags(flags));
+  set_argument(kernel, index, sizeof(cl_sampler), &sampler);
+  hidden_.insert(hidden_.end(), {flags, 0, 0, 0});
+}
+
+int Launcher::set_arguments(cl::Kernel& kernel, const wire::Dispatch& dispatch, const wire::Kernel& description,
+                            cl_mem fault) {
   // Those of the dispatch before, which may have failed halfway.
   for (auto& buffer : std::exchange(borrowed_, {})) buffers_.give_back(std::move(buffer));
+  views_.clear();
   hidden_.resize(header_words);
   int next = 0;
   for (int i = 0; i < description.parameters_size(); ++i) {
     const auto space = description.parameters(i).space();
     const BoundArgument& argument = bound_[static_cast<std::size_t>(i)];
+    if (description.parameters(i).image() != wire::NOT_IMAGE) {
+      set_image(kernel, next++, dispatch.arguments(i));
+      continue;
+    }
+    if (description.parameters(i).is_sampler()) {
+      set_sampler(kernel, next++, sampler_flags(argument.value));
+      continue;
+    }
     if (space == wire::Parameter::VALUE) {
       if (!description.arguments_in_buffer())
         set_argument(kernel, next++, argument.value.size(), argument.value.data());
@@ -129,7 +157,7 @@ int Launcher::set_arguments(cl::Kernel& kernel, const wire::Kernel& description,
 cl::Buffer Launcher::buffer_of_arguments(const Prepared& prepared) const {
   std::string bytes(reinterpret_cast<const char*>(hidden_.data()), hidden_.size() * sizeof(std::uint64_t));
   for (int i = 0; i < prepared.description.parameters_size(); ++i) {
-    if (prepared.description.parameters(i).space() != wire::Parameter::VALUE) continue;
+    if (has_window(prepared.description.parameters(i))) continue;
     bytes.resize((bytes.size() + value_alignment - 1) / value_alignment * value_alignment);
     bytes += bound_[static_cast<std::size_t>(i)].value;
   }
@@ -209,13 +237,14 @@ void Launcher::launch(const wire::Dispatch& dispatch, const DispatchPlace& place
   if (!program->has(variant)) timeline_.drain();
   cl::Kernel& kernel = program->kernel(dispatch.kernel(), variant);
   cl_mem fault = nullptr;
-  if (description.always_checked() || (variant.proof != Proof::all && !description.unchecked())) {
+  if (description.always_checked() || (variant.proof != Proof::all && !description.unchecked()) ||
+      uses_images(description)) {
     const bool fails = dispatch.out_of_bounds() == wire::Dispatch::FAIL;
     const Faults::Loan loan{
         .program = program, .kernel = dispatch.kernel(), .fails = fails, .windows = variant.windows};
     fault = faults_.record_for(loan, outcome).memory();
   }
-  const int launch_parameter = set_arguments(kernel, description, fault);
+  const int launch_parameter = set_arguments(kernel, dispatch, description, fault);
   may_have_printed_ |= description.prints();
 
   const Prepared prepared{kernel,          description, grid, piece, dispatch_tag(place.command, place.recorded),

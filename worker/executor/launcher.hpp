@@ -22,9 +22,15 @@ struct DispatchPlace {
 /// Turns a dispatch into launches of the rewritten kernel, as worker/launch_abi.hpp lays down.
 class Launcher {
  public:
-  Launcher(const wire::Device& device, SharedArea& area, Timeline& timeline, Buffers& buffers, Programs& programs,
-           Faults& faults)
-      : device_(device), area_(area), timeline_(timeline), buffers_(buffers), programs_(programs), faults_(faults) {}
+  Launcher(const cl::Context& context, const wire::Device& device, SharedArea& area, Timeline& timeline,
+           Buffers& buffers, Programs& programs, Faults& faults)
+      : device_(device),
+        area_(area),
+        timeline_(timeline),
+        buffers_(buffers),
+        programs_(programs),
+        faults_(faults),
+        samplers_(context) {}
 
   void launch(const wire::Dispatch& dispatch, const DispatchPlace& place, wire::Outcome& outcome);
   /// Whether a kernel that prints has been launched since the last call.
@@ -36,7 +42,9 @@ class Launcher {
   Variant choose_variant(const wire::Dispatch& dispatch, const wire::Kernel& description, const GridShape& grid,
                          const GridPiece& piece) const;
   /// All but the last, which differs from launch to launch. Gives the index of that one.
-  int set_arguments(cl::Kernel& kernel, const wire::Kernel& description, cl_mem fault);
+  int set_arguments(cl::Kernel& kernel, const wire::Dispatch& dispatch, const wire::Kernel& description, cl_mem fault);
+  void set_image(cl::Kernel& kernel, int index, const wire::Argument& argument);
+  void set_sampler(cl::Kernel& kernel, int index, std::uint32_t flags);
   cl::Buffer buffer_of_arguments(const Prepared& prepared) const;
   void enqueue(const Prepared& prepared, const Size3& first_group, const Size3& groups);
   /// For more groups than one launch may have. The launches share the dispatch's deadline.
@@ -48,12 +56,14 @@ class Launcher {
   Buffers& buffers_;
   Programs& programs_;
   Faults& faults_;
+  Samplers samplers_;
   bool may_have_printed_ = false;
 
   // Of the dispatch in hand; members only to keep their memory.
   std::vector<BoundArgument> bound_;
   std::vector<std::uint64_t> hidden_;
   std::vector<DeviceBuffer> borrowed_;  ///< Copies of its constant ranges.
+  std::vector<cl::Memory> views_;       ///< Its images on buffers.
 };
 
 }  // namespace clpool

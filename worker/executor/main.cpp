@@ -24,7 +24,8 @@ namespace {
 
 void list_devices() {
   wire::DeviceList list;
-  for (const auto& device : discover_devices()) *list.add_devices() = device.description;
+  for (const auto& device : discover_devices())
+    describe_images(device.handle, *list.add_devices() = device.description);
   send_message(Process::channel_fd, list, never);
   send_message(Process::channel_fd, examine_platforms(), never);
 }

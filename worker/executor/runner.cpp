@@ -19,7 +19,7 @@ Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea
       transfers_(area, timeline_, buffers_),
       parcels_(area, timeline_, buffers_),
       kept_(context, device.handle, timeline_, buffers_),
-      launcher_(device.description, area, timeline_, buffers_, programs, faults_) {}
+      launcher_(context, device.description, area, timeline_, buffers_, programs, faults_) {}
 
 void Runner::run() {
   for (std::uint64_t list = 0;; ++list) {
@@ -132,15 +132,22 @@ void Runner::reset_session() {
   failed_queue_ = 0;
 }
 
+void Runner::for_each_placed(const auto& command, auto use) {
+  for_each_use(command, [&](RangeUse range) {
+    if (range.box) range.place_in(buffers_.at(range.buffer).image);
+    use(range);
+  });
+}
+
 void Runner::transfer(const auto& command) {
   if (place_.ends_batch && !faults_.any_lent()) timeline_.expect_mark();
-  for_each_use(command, [&](const RangeUse& use) { transfers_.transfer(use); });
+  for_each_placed(command, [&](const RangeUse& use) { transfers_.transfer(use); });
 }
 
 void Runner::copy_between(const auto& command) {
   RangeUse source;
   RangeUse target;
-  for_each_use(command, [&](const RangeUse& use) { (use.writes() ? target : source) = use; });
+  for_each_placed(command, [&](const RangeUse& use) { (use.writes() ? target : source) = use; });
   buffers_.copy(buffers_.at(source.buffer), source.block, buffers_.at(target.buffer), target.block);
 }
 
@@ -164,7 +171,7 @@ void Runner::execute(const wire::Fetch& fetch) { take_in(fetch); }
 void Runner::execute(const wire::Restore& restore) { take_in(restore); }
 void Runner::execute(const wire::Create& create) {
   kept_.make_room(create.size());
-  buffers_.create(create.buffer(), create.size());
+  buffers_.create(create.buffer(), create.size(), from_wire(create.image()));
 }
 
 void Runner::execute(const wire::Release& release) { buffers_.release(release.buffer()); }
@@ -174,6 +181,14 @@ void Runner::execute(const wire::WriteRect& write) { transfer(write); }
 void Runner::execute(const wire::ReadRect& read) { transfer(read); }
 void Runner::execute(const wire::Copy& copy) { copy_between(copy); }
 void Runner::execute(const wire::CopyRect& copy) { copy_between(copy); }
+void Runner::execute(const wire::WriteImage& write) { transfer(write); }
+void Runner::execute(const wire::ReadImage& read) { transfer(read); }
+void Runner::execute(const wire::CopyImageToBuffer& copy) { copy_between(copy); }
+void Runner::execute(const wire::CopyBufferToImage& copy) { copy_between(copy); }
+void Runner::execute(const wire::FillImage& fill) {
+  for_each_placed(fill,
+                  [&](const RangeUse& use) { buffers_.fill_pixels(buffers_.at(use.buffer), use.block, fill.pixel()); });
+}
 void Runner::execute(const wire::Discard& discard) {
   buffers_.zero(buffers_.at(discard.buffer()), discard.offset(), discard.length());
 }

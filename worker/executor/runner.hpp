@@ -47,6 +47,12 @@ class Runner {
   void execute(const wire::Discard& discard);
   void execute(const wire::Copy& copy);
   void execute(const wire::CopyRect& copy);
+  void execute(const wire::WriteImage& write);
+  void execute(const wire::ReadImage& read);
+  void execute(const wire::FillImage& fill);
+  void execute(const wire::CopyImage& copy) { buffers_.copy_pixels(copy); }
+  void execute(const wire::CopyImageToBuffer& copy);
+  void execute(const wire::CopyBufferToImage& copy);
   void execute(const wire::Dispatch& dispatch);
   void execute(const wire::RecordList& record);
   void execute(const wire::Replay& replay);
@@ -60,6 +66,8 @@ class Runner {
   void execute(const wire::Signal&) {}
   void execute(const wire::Reset&) {}
   void execute(const wire::Wait&) {}
+  /// As `for_each_use`, but a box has its block.
+  void for_each_placed(const auto& command, auto use);
   void transfer(const auto& command);
   void copy_between(const auto& command);
   void take_in(const auto& command);

@@ -146,16 +146,16 @@ std::vector<ParameterFootprint> piece_footprint(const wire::Kernel& kernel, cons
   std::vector<ParameterFootprint> footprints(static_cast<std::size_t>(kernel.parameters_size()));
   const std::size_t count = std::min(footprints.size(), arguments.size());
   Evaluator& evaluator = Evaluator::of_this_thread();
-  if (!evaluator.start(kernel.footprint(), grid, piece, arguments)) {
-    for (std::size_t i = 0; i < count; ++i) {
-      if (arguments[i].length == 0) continue;
-      const wire::Parameter& parameter = kernel.parameters(static_cast<int>(i));
-      const StridedBox whole = StridedBox::of_range({0, boxed_length(arguments[i])});
-      if (parameter.may_read()) footprints[i].may_read = {whole};
-      if (parameter.may_write()) footprints[i].may_write = {whole};
-    }
-    return footprints;
+  const bool known = evaluator.start(kernel.footprint(), grid, piece, arguments);
+  for (std::size_t i = 0; i < count; ++i) {
+    const wire::Parameter& parameter = kernel.parameters(static_cast<int>(i));
+    // A footprint says nothing of images.
+    if (arguments[i].length == 0 || (known && parameter.image() == wire::NOT_IMAGE)) continue;
+    const StridedBox whole = StridedBox::of_range({0, boxed_length(arguments[i])});
+    if (parameter.may_read()) footprints[i].may_read = {whole};
+    if (parameter.may_write()) footprints[i].may_write = {whole};
   }
+  if (!known) return footprints;
 
   // A store that fails a check is dropped, so it is certain only if the parameter passes them all.
   std::vector<bool> may_stray(count);

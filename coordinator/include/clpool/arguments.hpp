@@ -1,6 +1,7 @@
 #pragma once
 
 #include <clpool/buffer.hpp>
+#include <clpool/image.hpp>
 #include <clpool/types.hpp>
 #include <concepts>
 #include <initializer_list>
@@ -64,7 +65,8 @@ RawValue raw(const T& value) {
 /// One kernel argument. A number is converted to the parameter's type, or refused if it does not fit.
 class Value {
  public:
-  using Held = std::variant<std::nullptr_t, Number, Numbers, RawBuffer, Local, LocalBytes, RawValue, TextValue, Window>;
+  using Held = std::variant<std::nullptr_t, Number, Numbers, RawBuffer, Local, LocalBytes, RawValue, TextValue, Window,
+                            Image, Sampler>;
 
   template <class T>
     requires std::is_arithmetic_v<T>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <clpool/pixel_format.hpp>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -9,6 +10,14 @@
 namespace clpool {
 
 enum class DeviceKind { other, cpu, gpu };
+
+/// What a device's kernels can do with one type of image in one format.
+struct ImageSupport {
+  ImageType type{};
+  ImageFormat format;
+  bool readable = false;
+  bool writable = false;
+};
 
 struct Device {
   std::string node;
@@ -19,6 +28,7 @@ struct Device {
   DeviceKind kind = DeviceKind::other;
   std::vector<std::string> extensions;
   bool fp64 = false;
+  bool emulates_f64 = false;  ///< Its doubles are computed with integers.
   bool fp16 = false;
   bool strict_floats = false;
   std::string problem;  ///< What it failed in the conformance suite, and what follows from that.
@@ -37,6 +47,7 @@ struct Device {
   std::uint64_t constant_memory = 0;
   std::uint64_t max_group_items = 0;
   std::array<std::uint64_t, 3> max_group_size{};
+  std::vector<ImageSupport> image_formats;  ///< Empty if it has no images.
 
   /// The bytes that the device's own driver gives for each clGetDeviceInfo query.
   std::map<std::uint32_t, std::string> properties;

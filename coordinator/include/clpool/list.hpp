@@ -88,6 +88,16 @@ class List {
   List& read_rect(const RawBuffer& from, Layout from_layout, std::span<std::byte> to, Layout to_layout, Region region);
   List& copy_rect(const RawBuffer& from, Layout from_layout, const RawBuffer& to, Layout to_layout, Region region);
 
+  // The layout is that of host memory. For an array of 1D images, its rows are the layers.
+  List& write_image(const Image& to, const ImageRegion& region, std::span<const std::byte> from, Layout layout = {});
+  List& read_image(const Image& from, const ImageRegion& region, std::span<std::byte> to, Layout layout = {});
+  List& fill_image(const Image& to, const ImageRegion& region, const Color& color);
+  /// The images have one format, and the regions do not overlap.
+  List& copy_image(const Image& from, const ImageRegion& region, const Image& to, Pixels origin = {});
+  // The range has the region's pixels, packed.
+  List& copy_from_image(const Image& from, const ImageRegion& region, const RawBuffer& to);
+  List& copy_to_image(const RawBuffer& from, const Image& to, const ImageRegion& region);
+
   /// Sets the range's bytes, as they are at this point, aside for the ticket's receiver. It waits only while 16 MiB or
   /// 128 tickets are uncollected, and never fails because of the receiver. Keep the session open until the fetch ends.
   List& offer(const RawBuffer& from, const Ticket& ticket);

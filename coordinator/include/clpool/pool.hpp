@@ -19,6 +19,9 @@ struct KernelRef {
   std::optional<Source> source;
 };
 
+/// How kernels compute with `double`: by the device's own arithmetic, or with integers, on any device.
+enum class F64 { native, emulate };
+
 /// What a job asks of a device.
 struct Needs {
   std::vector<KernelRef> kernels;
@@ -28,6 +31,7 @@ struct Needs {
   bool hurry = false;  ///< Hardly waits for a silent worker, and does not search the LAN for one that has moved.
   std::vector<Content> contents;  ///< Its large inputs. A worker that has them in its cache is preferred.
   bool divisible = false;         ///< The job can run in pieces, so a device with less than `memory` fits too.
+  F64 f64 = F64::native;          ///< A device that is given for `emulate` keeps that in `connect`.
 };
 
 /// A session that is open on a worker.

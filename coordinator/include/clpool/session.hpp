@@ -14,6 +14,9 @@ namespace clpool {
 namespace client {
 class SessionState;
 }
+namespace wire {
+class Create;
+}
 
 /// Lists on one queue run in the order of their submission. Any thread may call it.
 class Queue {
@@ -59,6 +62,8 @@ class Session {
   Buffer<T> buffer(std::uint64_t count, const BufferOptions& options = {}) const {
     return Buffer<T>(raw_buffer(byte_size(count, sizeof(T)), options));
   }
+  /// Zeros too. It counts against the member's share with its rows padded to 64 bytes, and their number to 8.
+  Image image(const ImageShape& shape, const BufferOptions& options = {}) const;
   /// A buffer that holds a copy of `values`. Waits until it does.
   template <std::ranges::contiguous_range Values, class T = std::ranges::range_value_t<Values>>
   Buffer<T> upload(const Values& values, const BufferOptions& options = {}) const {
@@ -86,6 +91,7 @@ class Session {
   Traffic traffic() const;
 
  private:
+  RawBuffer create(wire::Create&& create, const BufferOptions& options) const;
   static std::uint64_t byte_size(std::uint64_t count, std::uint64_t element_size);
   std::shared_ptr<client::SessionState> state_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <clpool/pixel_format.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -45,6 +46,8 @@ struct Parameter {
   bool is_volatile = false;
   bool may_read = false;  ///< As the code shows, whatever `const` says.
   bool may_write = false;
+  std::optional<ImageType> image;  ///< An image is global, and its access qualifier decides `may_read` and `may_write`.
+  bool is_sampler = false;         ///< A sampler is a value.
 };
 
 struct Signature {

@@ -31,6 +31,7 @@ struct Work {
     std::string place;  ///< Goes in front of its errors.
     /// In a batch, jobs whose buffers have the same word here, and only read them, share one copy on each device.
     std::string shared_as;
+    std::optional<ImageShape> image;  ///< Its bytes are then the packed pixels. A job with an image runs whole.
   };
 
   struct Launch {

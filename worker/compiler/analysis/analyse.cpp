@@ -2,6 +2,7 @@
 
 #include "worker/compiler/analysis/interpreter.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
+#include "worker/compiler/signature.hpp"
 
 namespace clpool {
 
@@ -18,6 +19,12 @@ void analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& funct
       parameter.set_may_read(true);
       parameter.set_may_write(parameter.space() != wire::Parameter::CONSTANT && !(parameter.is_const() && const_holds));
     }
+  }
+  for (const clang::ParmVarDecl* declared : function.parameters()) {
+    if (!declared->getType()->isImageType()) continue;
+    wire::Parameter& parameter = *kernel.mutable_parameters(static_cast<int>(declared->getFunctionScopeIndex()));
+    parameter.set_may_write(is_written_image(declared->getType()));
+    parameter.set_may_read(!parameter.may_write());
   }
 }
 

@@ -46,6 +46,9 @@ const clang::VarDecl* variable_named(const clang::Expr* expression);
 /// The struct, array or vector that `expression` is a member or element of, unless it is reached through a pointer.
 const clang::Expr* enclosing_object(const clang::Expr* expression);
 
+/// Whether it is an image or a sampler, which only the driver can look into.
+inline bool is_handle(clang::QualType type) { return type->isImageType() || type->isSamplerT(); }
+
 /// The type of a vector's lanes, or else the type itself.
 clang::QualType lane_type(clang::QualType type);
 /// 1 for what is not a vector.

@@ -125,8 +125,7 @@ std::string FunctionWriter::hoist_call(const CallExpr& expression, const Functio
   for (const Expr* argument : expression.arguments())
     if (!lifetimes_->is_invariant(argument)) text += hoist_and_save(argument->IgnoreParens());
   const std::string result = hoisted_result(expression);
-  std::string arguments = result.empty() ? "" : ", &" + result;
-  for (const Expr* argument : expression.arguments()) arguments += ", " + value(argument);
+  const std::string arguments = (result.empty() ? "" : ", &" + result) + arguments_of(expression);
   const std::uint64_t first = add_resume_points(expression, written.barriers);
   return text + fmt::format(R"({stop} = {name}(item, 0{arguments});
 if (0) {{

@@ -89,9 +89,20 @@ const WrittenFunction& FunctionWriter::written_callee(const CallExpr& expression
 
 std::string FunctionWriter::user_call(const CallExpr& expression, const FunctionDecl& callee) {
   const WrittenFunction& written = written_callee(expression, callee);
-  std::string text = written.name + "(" + (written.uses_item ? item() : "item");
-  for (const Expr* argument : expression.arguments()) text += ", " + value(argument);
-  return text + ")";
+  return fmt::format("{}({}{})", written.name, written.uses_item ? item() : "item", arguments_of(expression));
+}
+
+std::string FunctionWriter::arguments_of(const CallExpr& expression) {
+  std::string text;
+  for (const Expr* argument : expression.arguments()) {
+    if (is_handle(argument->getType())) {
+      const auto [name, facts] = handle(argument);
+      text += fmt::format(", {}, {}", name, facts);
+    } else {
+      text += ", " + value(argument);
+    }
+  }
+  return text;
 }
 
 std::optional<std::string> FunctionWriter::standard_call(const CallExpr& expression, StringRef name) {
@@ -108,6 +119,8 @@ std::optional<std::string> FunctionWriter::standard_call(const CallExpr& express
   if (is_atomic(name)) return atomic(expression, name);
   if (has_second_result(name)) return second_result(expression, name);
   if (is_group_copy(name)) return group_copy(expression);
+  if (expression.getNumArgs() > 0 && expression.getArg(0)->getType()->isImageType())
+    return image_call(expression, name);
   const bool only_numbers =
       is_number(expression.getType()) && expression.getNumArgs() > 0 &&
       llvm::all_of(expression.arguments(), [](const Expr* argument) { return is_number(argument->getType()); });

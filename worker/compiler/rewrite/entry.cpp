@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "common/kernel/obstacle.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/rewrite/form.hpp"
 #include "worker/compiler/signature.hpp"
@@ -37,12 +38,14 @@ class EntryWriter {
 
   std::string write(int index) {
     const std::string name = entry_name(index);
-    const auto pointers = llvm::count_if(function_.parameters(),
-                                         [](const ParmVarDecl* each) { return each->getType()->isPointerType(); });
-    launch_bytes_ = sizeof(LaunchHeader) + pointers * sizeof(PointerWindow);
+    launch_bytes_ = sizeof(LaunchHeader) + llvm::count_if(kernel_.parameters(), has_window) * sizeof(PointerWindow);
     for (const ParmVarDecl* parameter : function_.parameters()) {
       const std::string given = fmt::format("p{}", parameter->getFunctionScopeIndex());
       const QualType type = parameter->getType();
+      if (is_handle(type)) {
+        add_handle(*parameter, given);
+        continue;
+      }
       const std::string argument = type->isPointerType() ? add_pointer(*parameter, given) : add_value(type, given);
       setup_ += fmt::format("  {} {}_argument = {};\n", types_.value(type), given, argument);
       arguments_ += fmt::format(", {}_argument", given);
@@ -69,12 +72,13 @@ class EntryWriter {
   state.fault = state.fault_at_low = state.fault_at_high = 0;
   state.looped = {looped};
   state.id[0] = state.id[1] = state.id[2] = 0;
-{setup}{clearing}{run}{cut}  if (CLP_PROVED || state.fault == 0) return;
+{setup}{clearing}{run}{cut}  if ({faultless} || state.fault == 0) return;
   ulong size = 0, element = 1;
 {descriptions}  clp_report(item, record, size, element);
 }}
 )",
         fmt::arg("name", name), fmt::arg("tables", tables_),
+        fmt::arg("faultless", uses_images(kernel_) ? "false" : "CLP_PROVED"),
         fmt::arg("windows", windows_ > 0 ? fmt::format(" clp_window windows[{}];", windows_) : ""),
         fmt::arg("group", group.empty() ? "" : fmt::format("__attribute__((reqd_work_group_size({}))) ", group)),
         fmt::arg("launch", kernel_.arguments_in_buffer()
@@ -154,6 +158,20 @@ class EntryWriter {
       parameters_ += fmt::format("{} {}, ", types_.stored(type), name);
     }
     return types_.canonical(type, TypeTable::from_stored(type, name));
+  }
+
+  void add_handle(const ParmVarDecl& parameter, const std::string& name) {
+    const std::string window = fmt::format("{}windows[{}]", launched(), windows_++);
+    parameters_ += fmt::format("{} {}, ", TypeTable::handle(parameter.getType()), name);
+    arguments_ += fmt::format(", {0}, {0}_is", name);
+    if (parameter.getType()->isSamplerT()) {
+      setup_ += fmt::format("  const uint {}_is = {}.offset;\n", name, window);
+      return;
+    }
+    const Object object = unit_.object(parameter.getLocation(), parameter.getName().str(), 0, 0);
+    setup_ += fmt::format("  const clp_image {0}_is = clp_image_of({1}.offset, {1}.length, {1}.begin, {1}.end, {2});\n",
+                          name, window, object.id);
+    describe(object, fmt::format("clp_faulted_extent(item, {}_is)", name));
   }
 
   std::string add_pointer(const ParmVarDecl& parameter, const std::string& name) {

@@ -22,9 +22,8 @@ std::string FunctionWriter::value(const Expr* expression) {
 }
 
 std::string FunctionWriter::unguarded_value(const Expr& expression) {
-  // Only the functions on images could tell one sampler from another.
-  if (expression.getType()->isSamplerT() && !expression.HasSideEffects(context_))
-    return types_.zero(expression.getType());
+  // Outside a call's arguments, one can only be discarded.
+  if (is_handle(expression.getType())) return handle(&expression).facts;
   if (const auto* node = dyn_cast<CastExpr>(&expression)) return cast(*node);
   if (const auto* node = dyn_cast<BinaryOperator>(&expression)) return binary(*node);
   if (const auto* node = dyn_cast<UnaryOperator>(&expression)) return unary(*node);

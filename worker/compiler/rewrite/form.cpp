@@ -26,7 +26,7 @@ std::uint64_t parameter_bytes(const wire::Kernel& kernel, bool in_buffer) {
   std::uint64_t bytes = 0;
   std::uint64_t launch = sizeof(LaunchHeader);
   for (const wire::Parameter& parameter : kernel.parameters()) {
-    if (parameter.space() != wire::Parameter::VALUE) {
+    if (has_window(parameter)) {
       bytes = llvm::alignTo(bytes, pointer) + pointer;
       launch += sizeof(PointerWindow);
     } else if (!in_buffer) {

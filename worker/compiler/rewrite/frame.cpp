@@ -47,6 +47,13 @@ FunctionWriter::Text FunctionWriter::write() try {
   for (const ParmVarDecl* parameter : function_.parameters()) {
     const std::string argument = fmt::format("a{}", next_name_++);
     const QualType type = parameter->getType();
+    if (is_handle(type)) {
+      parameters += fmt::format(", {0} {1}, {2} {1}_is", TypeTable::handle(type), argument,
+                                type->isSamplerT() ? "uint" : "clp_image");
+      names_[parameter] = argument;
+      passes_pointers = true;
+      continue;
+    }
     parameters += fmt::format(", {} {}", types_.value(type), argument);
     declare_variable(*parameter, false);
     (lifetimes_ && lifetimes_->is_saved(parameter) ? start_ : declarations_) +=
@@ -78,7 +85,8 @@ void FunctionWriter::declare_variables() {
   const bool jumps = can_jump(function_);
   for (const VarDecl* variable : variables_of(function_)) {
     const QualType type = variable->getType();
-    if (address_space(context_, type) != LangAS::opencl_private || !variable->hasLocalStorage()) continue;
+    if (address_space(context_, type) != LangAS::opencl_private || !variable->hasLocalStorage() || is_handle(type))
+      continue;
     const bool sees_itself = llvm::any_of(nodes_of(variable->getInit()), [&](const Stmt* node) {
       return isa<DeclRefExpr>(node) && clang::cast<DeclRefExpr>(node)->getDecl() == variable;
     });

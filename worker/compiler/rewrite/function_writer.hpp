@@ -56,6 +56,12 @@ class FunctionWriter {
     std::string misaligned;       ///< and the lvalue where that fails.
   };
 
+  /// An image or a sampler.
+  struct Handle {
+    std::string name;   ///< The driver's.
+    std::string facts;  ///< A `clp_image`, or a sampler's flags.
+  };
+
   /// A loop counter that is kept below the lengths of the buffers that it indexes.
   struct Fit {
     const clang::VarDecl* counter;
@@ -201,6 +207,8 @@ class FunctionWriter {
 
   // builtins.cpp
   std::string call(const clang::CallExpr& expression);
+  /// Each after a comma.
+  std::string arguments_of(const clang::CallExpr& expression);
   std::string user_call(const clang::CallExpr& expression, const clang::FunctionDecl& callee);
   const WrittenFunction& written_callee(const clang::CallExpr& expression, const clang::FunctionDecl& callee);
   std::optional<std::string> standard_call(const clang::CallExpr& expression, llvm::StringRef name);
@@ -213,6 +221,10 @@ class FunctionWriter {
   std::vector<std::string> keep_arguments(const clang::CallExpr& expression, unsigned first, unsigned end,
                                           Steps& steps);
   Steps side_effects(const clang::CallExpr& expression, unsigned first);
+
+  // images.cpp
+  Handle handle(const Expr* expression);
+  std::optional<std::string> image_call(const clang::CallExpr& expression, llvm::StringRef name);
 
   // clang_builtins.cpp
   std::optional<std::string> clang_builtin(const clang::CallExpr& expression, llvm::StringRef name);

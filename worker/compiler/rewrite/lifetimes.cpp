@@ -76,7 +76,8 @@ Lifetimes::Lifetimes(const FunctionDecl& function, const std::function<bool(cons
     if (waits(node) && isa<CompoundStmt, ForStmt>(node)) find_live(*node, has_goto);
 
   const auto is_fixed = [&](const VarDecl* variable) {
-    return !changing.contains(variable) && !variable->getType().isVolatileQualified() && variable->hasLocalStorage() &&
+    return !is_handle(variable->getType()) && !changing.contains(variable) &&
+           !variable->getType().isVolatileQualified() && variable->hasLocalStorage() &&
            address_space(context_, variable->getType()) == LangAS::opencl_private;
   };
   for (const VarDecl* parameter : function.parameters())
@@ -114,6 +115,7 @@ bool Lifetimes::has_invariant_address(const Expr* place) const {
 
 bool Lifetimes::is_invariant(const Expr* expression) const {
   expression = expression->IgnoreParens();
+  if (is_handle(expression->getType())) return true;
   if (const Expr* read = operand_of_cast(expression, CK_LValueToRValue))
     return is_recomputed(variable_at(outermost(read, false)));
   if (const Expr* addressed = addressed_by(expression)) return has_invariant_address(addressed);

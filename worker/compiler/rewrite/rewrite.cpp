@@ -17,7 +17,8 @@ std::string preamble(const wire::Device& device, const Unit& checked, const Unit
   std::string text = checked.interpreted ? "#pragma clang diagnostic ignored \"-Weverything\"\n" : "";
   for (const std::string& extension : device.extensions()) {
     const llvm::StringRef name = extension;
-    const bool wanted = name.endswith("_atomics") || name.endswith("_fp16") || name.endswith("_fp64");
+    const bool wanted = name.endswith("_atomics") || name.endswith("_fp16") || name.endswith("_fp64") ||
+                        name.endswith("_3d_image_writes");
     if (wanted && name.startswith("cl_khr_") && clang::isValidAsciiIdentifier(name))
       text += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
   }
@@ -61,7 +62,9 @@ bool write_program(const clang::ASTContext& context, const wire::Device& device,
           fmt::format("; an owner who trusts it can type `clpool allow FILE --unchecked {}`", printable(kernel.name()));
     }
   }
-  program.set_text(preamble(device, checked, unchecked) + checked.text() + unchecked.text() + entries);
+  const bool images = llvm::any_of(program.kernels(), uses_images);
+  program.set_text(preamble(device, checked, unchecked) + std::string(images ? compiler_text("images.cl") : "") +
+                   checked.text() + unchecked.text() + entries);
   return whole;
 }
 

@@ -3,6 +3,8 @@
 #include <clang/AST/RecordLayout.h>
 #include <fmt/format.h>
 
+#include <clpool/pixel_format.hpp>
+
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/signature.hpp"
 
@@ -47,10 +49,18 @@ std::string TypeTable::number(QualType type) const {
 
 std::string TypeTable::value(QualType type) {
   if (type->isVoidType()) return "void";
-  if (type->isEventT() || type->isSamplerT()) return context_.getTypeSize(type) == 64 ? "long" : "int";
+  if (type->isEventT()) return context_.getTypeSize(type) == 64 ? "long" : "int";
   if (type->isPointerType()) return pointer(address_space(context_, type->getPointeeType()));
   if (type->isConstantArrayType() || type->isRecordType()) return aggregate(type);
   return number(type);
+}
+
+std::string TypeTable::handle(QualType type) {
+  if (type->isSamplerT()) return "sampler_t";
+  const wire::ImageType image = image_type_of(type);
+  if (image == wire::NOT_IMAGE) throw Unsupported{type};
+  return fmt::format("__{}_only {}", is_written_image(type) ? "write" : "read",
+                     to_string(static_cast<ImageType>(image)));
 }
 
 std::string TypeTable::stored(QualType type) {

@@ -26,6 +26,8 @@ class TypeTable {
       : context_(context), device_(device), checked_(checked) {}
 
   std::string value(clang::QualType type);
+  /// An image or a sampler, which only a parameter can have.
+  static std::string handle(clang::QualType type);
   std::string stored(clang::QualType type);
   /// `stored`, with its volatile.
   std::string declared(clang::QualType type);

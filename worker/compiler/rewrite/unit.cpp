@@ -102,23 +102,25 @@ std::size_t Unit::local_slot(const VarDecl& variable) {
   return local_slots_.try_emplace(&variable, local_slots_.size()).first->second;
 }
 
-std::uint32_t Unit::site(SourceLocation location, bool write) {
+std::uint32_t Unit::site(SourceLocation location, bool write, bool image) {
   const PresumedLoc where = user_location(context, location);
-  const auto [entry, is_new] = sites_.try_emplace(
-      {where.isValid() ? where.getFilename() : "", where.isValid() ? where.getLine() : 0}, program_.sites_size());
+  const auto [entry, is_new] =
+      sites_.try_emplace({where.isValid() ? where.getFilename() : "", where.isValid() ? where.getLine() : 0, image},
+                         program_.sites_size());
   if (is_new) {
     if (program_.sites_size() == most_sites)
       refuse_at(context, location, fmt::format("a program may access memory on at most {} lines", most_sites));
     wire::CompiledProgram::Site& site = *program_.add_sites();
-    site.set_file(entry->first.first);
-    site.set_line(entry->first.second);
+    site.set_file(std::get<0>(entry->first));
+    site.set_line(std::get<1>(entry->first));
+    site.set_image(image);
   }
   return (entry->second + 1) << 15 | (write ? 4 : 0);
 }
 
 Object Unit::object(SourceLocation location, const std::string& name, std::uint64_t size, std::uint64_t element_size) {
   const auto [entry, is_new] = objects_.try_emplace({name, size, element_size}, program_.objects_size());
-  if (is_new && checked) {
+  if (is_new) {
     if (program_.objects_size() >= most_objects)
       refuse_at(context, location,
                 fmt::format("a program may point into at most {} different variables", most_objects));

@@ -72,7 +72,7 @@ class Unit {
   std::size_t saved_slots() const { return saved_slots_; }
 
   /// The code of a bad access at this place, without its object.
-  std::uint32_t site(clang::SourceLocation location, bool write);
+  std::uint32_t site(clang::SourceLocation location, bool write, bool image = false);
   /// Objects share an id only if they are declared alike. A parameter, whose size is not known yet, gives 0.
   Object object(clang::SourceLocation location, const std::string& name, std::uint64_t size,
                 std::uint64_t element_size);
@@ -93,7 +93,7 @@ class Unit {
   std::map<const void*, std::string> constants_;
   std::set<std::string> helpers_;
   std::map<const clang::VarDecl*, std::size_t> local_slots_;
-  std::map<std::pair<std::string, unsigned>, std::uint32_t> sites_;
+  std::map<std::tuple<std::string, unsigned, bool>, std::uint32_t> sites_;
   std::map<std::tuple<std::string, std::uint64_t, std::uint64_t>, std::uint32_t> objects_;
   std::map<clang::LangAS, std::uint64_t> cast_alignments_;
   std::set<const clang::VarDecl*> bindings_;

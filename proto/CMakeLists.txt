@@ -17,7 +17,7 @@ add_custom_command(
   VERBATIM)
 add_custom_target(clpool_messages DEPENDS ${headers})
 
-add_executable(clpool_range_rules generator/range_rules.cpp ${generated}/proto/rules.pb.cc)
+add_executable(clpool_range_rules generator/range_rules.cpp ${generated}/proto/rules.pb.cc ${generated}/proto/image.pb.cc)
 add_dependencies(clpool_range_rules clpool_messages)
 set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(clpool_range_rules PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -28,7 +28,7 @@ add_custom_command(
   COMMAND protobuf::protoc ${import_paths} -ocommands.desc
           ${CMAKE_CURRENT_SOURCE_DIR}/commands.proto
   COMMAND clpool_range_rules commands.desc ${generated}/proto/range_rules.h
-  DEPENDS commands.proto rules.proto clpool_range_rules
+  DEPENDS commands.proto image.proto rules.proto clpool_range_rules
   VERBATIM)
 add_custom_target(clpool_generated DEPENDS ${generated}/proto/range_rules.h)
 

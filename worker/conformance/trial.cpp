@@ -20,7 +20,7 @@ constexpr std::uint64_t suite_program = 1;
 constexpr std::uint64_t suite_lines = 256;
 constexpr std::uint64_t scratch_bytes = 256;
 constexpr std::uint64_t group_items = 8;
-constexpr std::size_t padded_bytes = 40;
+constexpr std::size_t guarded_bytes = 40;
 constexpr std::chrono::minutes trial_patience{3};
 
 struct Expectation {
@@ -111,7 +111,7 @@ wire::Request Trial::request_for(std::string_view name) {
   add_argument(dispatch, wire::Argument::RANGE, whole, 0, ints.size());
   add_argument(dispatch, wire::Argument::RANGE, whole, ints.size() / 3, ints.size() / 3);
   add_argument(dispatch, wire::Argument::RANGE, scratch, 0, scratch_bytes);
-  dispatch.add_arguments()->set_value(counting_bytes<std::uint8_t>(padded_bytes, 0));
+  dispatch.add_arguments()->set_value(counting_bytes<std::uint8_t>(guarded_bytes, 0));
   dispatch.add_arguments()->set_value(counting_bytes<std::int32_t>(1, 0));
   if (dispatch.arguments_size() < kernel->parameters_size())
     add_argument(dispatch, wire::Argument::LOCAL, 0, 0, group_items * sizeof(std::int32_t));

@@ -9,6 +9,7 @@
 #include "common/state/driver_environment.hpp"
 #include "common/state/home.hpp"
 #include "coordinator/cli/commands.hpp"
+#include "coordinator/cli/jobs/words.hpp"
 
 namespace clpool::cli {
 namespace {
@@ -19,6 +20,7 @@ constexpr std::size_t max_refused_files = 4096;
 struct ExecRequest {
   bool publish = false;
   std::string on;
+  std::string f64;
   std::vector<std::string> command;
 };
 
@@ -39,6 +41,8 @@ void become_program(ExecRequest& request) {
   show_only_driver(opencl_driver());
   ::setenv("CLPOOL_DRIVER", request.publish ? "publish" : "on", 1);
   ::setenv("CLPOOL_ON", request.on.c_str(), 1);
+  if (!request.f64.empty())
+    ::setenv("CLPOOL_F64", parse_f64(request.f64, "--f64") == F64::emulate ? "emulate" : "native", 1);
   // The program may change its folder before it asks for devices.
   if (const char* home = std::getenv("CLPOOL_HOME"); home != nullptr && *home != '\0')
     ::setenv("CLPOOL_HOME", std::filesystem::absolute(home).c_str(), 1);
@@ -56,6 +60,7 @@ void add_exec(Command& root, std::span<char*> program) {
   root.add("exec", "Run an OpenCL program on the pool's devices")
       .flag("--publish", request->publish, "As an author, publish each program that it builds")
       .option("--on", request->on, "NODE[:DEVICE]", "Show only that node's devices; \"local\" is this machine")
+      .option("--f64", request->f64, "native|emulate", "emulate gives every device doubles, computed with integers")
       .repeated("program", request->command, "PROGRAM", "The program and its arguments, after --")
       .footer("Example:\n  clpool exec --publish -- python3 script.py")
       .action([request, program] {

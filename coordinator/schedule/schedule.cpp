@@ -3,6 +3,7 @@
 #include <clpool/work.hpp>
 
 #include "common/base/fail.hpp"
+#include "common/base/text.hpp"
 #include "coordinator/client/handles.hpp"
 #include "coordinator/schedule/restart.hpp"
 #include "coordinator/schedule/split/slabs.hpp"
@@ -208,6 +209,11 @@ class Schedule::State {
 
   /// Finds the cuts, and any obstacle. False if the job had better run whole.
   bool cut_up(const Worksite& at) {
+    for (const auto& buffer : work_.buffers) {
+      if (!buffer.image) continue;
+      obstacle = fmt::format("\"{}\" is an image", printable(buffer.name));
+      return false;
+    }
     const auto paying = which_may_pay(at);
     if (paying.size() * least_units_of_an_action > units_of_all_actions) {
       obstacle = fmt::format("the job has more than {} steps; `repeat` counts as one",

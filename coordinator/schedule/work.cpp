@@ -1,5 +1,7 @@
 #include "coordinator/schedule/work.hpp"
 
+#include "common/base/fail.hpp"
+
 namespace clpool::schedule {
 namespace {
 
@@ -24,6 +26,15 @@ Error at_action(const std::string& place, const Error& error) {
   }
   const Error bare(error.kind(), std::string(message));
   return place.empty() ? bare : bare.within(place);
+}
+
+RawBuffer allocate(const Session& session, const Work::Buffer& buffer) {
+  return in_action(buffer.place, [&]() -> RawBuffer {
+    if (!buffer.image) return session.raw_buffer(buffer.size, {.name = buffer.name});
+    if (buffer.image->size_bytes() != buffer.size)
+      fail(ErrorKind::bad_range, "an {} does not have {} bytes", to_string(*buffer.image), buffer.size);
+    return session.image(*buffer.image, {.name = buffer.name});
+  });
 }
 
 // A fill takes a pattern of a power of two, up to 128 bytes. Any other element is written once, and then doubled.

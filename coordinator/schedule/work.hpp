@@ -29,6 +29,9 @@ decltype(auto) in_action(const std::string& place, auto work) {
   }
 }
 
+/// Zeros on the device, in the buffer's shape if it is an image.
+RawBuffer allocate(const Session& session, const Work::Buffer& buffer);
+
 /// Fills a range with copies of an element of any size.
 void fill_elements(List& list, const RawBuffer& range, std::span<const std::byte> element);
 std::uint64_t items_in(const Sizes& grid);

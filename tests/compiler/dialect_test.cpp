@@ -84,7 +84,7 @@ TEST_CASE("a kernel that is refused leaves the rest of its program") {
     kernel void k(global int* x) { *x = seven(nearest); })"),
                                              false));
   const auto& kernels = program.compiled().kernels();
-  CHECK_THAT(kernels[0].obstacle(), Catch::Contains("test.cl:5") && Catch::Contains("image"));
+  CHECK_THAT(kernels[0].obstacle(), Catch::Contains("lacks") && Catch::Contains("images"));
   CHECK_THAT(kernels[1].obstacle(), Catch::Contains("test.cl:4") && Catch::Contains("recursively"));
   CHECK(program.run("k", one_item, {Ints(1)}).arguments[0].as<int>() == Ints{7});
 }

@@ -89,5 +89,5 @@ TEST_CASE("options and the device's extensions reach the preprocessor") {
   CHECK(compile_program(request).kernels(0).name() == "chosen");
   CHECK(compile_text("#warning careful").log().find("test.cl:1:2: warning: careful") != std::string::npos);
   REQUIRE_ERROR(compile_text("#warning careful", {"-Werror"}), build_failed, "careful");
-  REQUIRE_ERROR(compile_text("\nkernel void k(read_only image2d_t picture) {}"), build_failed, "test.cl:2", "image");
+  REQUIRE_ERROR(compile_text("\nkernel void k(read_only image2d_depth_t picture) {}"), build_failed, "test.cl:2");
 }

@@ -72,7 +72,7 @@ void take_npy(std::string_view file) {
   for (const Type* element : {static_cast<const Type*>(nullptr), &real, &triple, &record}) {
     for (const bool cast : {false, true}) {
       try {
-        read_all(cli::Input(path, element, cast));
+        read_all(cli::Input(path, {element}, cast));
       } catch (const Error& error) {
         require(error.kind() != ErrorKind::internal, "a refusal blames the file");
       }

@@ -17,7 +17,7 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-using BufferSizes = std::map<std::uint64_t, std::uint64_t>;
+using Created = std::map<std::uint64_t, wire::Create>;
 
 constexpr std::uint64_t session_memory = 1ULL << 40U;
 
@@ -44,14 +44,20 @@ void for_each_request(std::string_view input, const std::function<void(const wir
 
 Validator new_session() {
   static const auto device = written<wire::Device>(R"(name: "chip" max_allocation: 68719476736 local_memory: 64
-      constant_memory: 64 address_bits: 64 max_group_items: 64 max_group_size: [64, 16, 4])");
+      constant_memory: 64 address_bits: 64 max_group_items: 64 max_group_size: [64, 16, 4]
+      images { largest_2d { x: 65536 y: 65536 z: 2048 } largest_3d { x: 4096 y: 4096 z: 4096 } largest_on_buffer: 64
+        buffer_alignment: 16 formats { format { order: 4277 type: 4306 } readable: 126 writable: 122 }
+        formats { format { order: 4272 type: 4318 } readable: 126 } })");
   static const auto kernels = std::make_shared<KernelTable>(written<wire::CompiledProgram>(R"(
       kernels { name: "k"
         parameters { name: "in" space: CONSTANT is_restrict: true may_read: true type { size: 4 alignment: 4 } }
         parameters { name: "out" space: GLOBAL is_restrict: true may_write: true type { size: 4 alignment: 4 } }
         parameters { name: "n" type { size: 4 alignment: 4 } } }
       kernels { name: "tiled" needs_whole_groups: true sees_groups: true local_memory: 8 required_group: [4, 1, 1]
-        parameters { name: "tile" space: LOCAL type { size: 4 alignment: 4 } } })")
+        parameters { name: "tile" space: LOCAL type { size: 4 alignment: 4 } } }
+      kernels { name: "sampling" parameters { name: "from" space: GLOBAL image: IMAGE_3D may_read: true }
+        parameters { name: "to" space: GLOBAL image: IMAGE_1D_BUFFER may_write: true }
+        parameters { name: "how" is_sampler: true type { size: 4 alignment: 4 } } })")
                                                                 .kernels());
   Validator validator(device, session_memory);
   validator.add_program(1, kernels);
@@ -59,38 +65,47 @@ Validator new_session() {
 }
 
 /// Follows an accepted command, in arithmetic of its own that cannot overflow.
-void follow(const wire::Command& command, BufferSizes& sizes) {
+void follow(const wire::Command& command, Created& created) {
   const auto inside = [&](const RangeUse& use) {
-    require(sizes.contains(use.buffer), "an accepted range names a buffer");
+    require(created.contains(use.buffer), "an accepted range names a buffer");
     const Block& block = use.block;
     const auto wide = [](std::uint64_t number) { return static_cast<long double>(number); };
     const auto end = wide(block.offset) + wide(block.slices - 1) * wide(block.slice_pitch) +
                      wide(block.rows - 1) * wide(block.row_pitch) + wide(block.row_bytes);
-    require(block.empty() || end <= wide(sizes.at(use.buffer)), "an accepted range lies in its buffer");
+    require(block.empty() || end <= wide(created.at(use.buffer).size()), "an accepted range lies in its buffer");
+    if (!use.box) return;
+    const Size3 size = from_wire(created.at(use.buffer).image().size());
+    for (std::size_t d = 0; d < 3; ++d)
+      require(wide(use.box->origin[d]) + wide(use.box->region[d]) <= wide(size[d]),
+              "an accepted box lies in its image");
+    require(
+        wide(size[0]) * wide(size[1]) * wide(size[2]) * use.box->element_size == wide(created.at(use.buffer).size()),
+        "an accepted box has its image's size of pixel");
   };
   require(wire::visit_command(command, [&](const auto& kind) { for_each_use(kind, inside); }), "a command is known");
   for (const auto& argument : command.dispatch().arguments()) {
     if (argument.kind() == wire::Argument::RANGE) for_each_use(argument, inside);
   }
-  for (const auto& inner : command.record().commands()) follow(inner, sizes);
-  if (command.has_create()) sizes[command.create().buffer()] = command.create().size();
-  if (command.has_release()) sizes.erase(command.release().buffer());
+  for (const auto& inner : command.record().commands()) follow(inner, created);
+  if (command.has_create()) created[command.create().buffer()] = command.create();
+  if (command.has_release()) created.erase(command.release().buffer());
 }
 
 void take_frames(std::string_view input) {
   auto validator = new_session();
-  BufferSizes sizes;
+  Created created;
   std::optional<Error> refusal;
   for_each_request(input, [&](const wire::Request& request, std::size_t payload_size) {
     try {
       Tally tally;
       for (const auto& command : validator.validate(request.list(), payload_size, tally).list().commands())
-        follow(command, sizes);
+        follow(command, created);
     } catch (const Error& error) {
       refusal = error;
     }
     std::uint64_t memory = 0;
-    for (const auto& [buffer, size] : sizes) memory += size;
+    for (const auto& [buffer, create] : created)
+      memory += create.has_image() ? padded_bytes(from_wire(create.image())) : create.size();
     require(memory == validator.memory() && memory <= session_memory, "only accepted lists change the memory in use");
   });
   if (refusal) throw Error(*refusal);
@@ -123,7 +138,7 @@ void change_field(Message& message, std::mt19937_64& random) {
     case FieldDescriptor::CPPTYPE_UINT32:
       return access.SetUInt32(&message, field, static_cast<std::uint32_t>(number));
     case FieldDescriptor::CPPTYPE_ENUM:
-      return access.SetEnumValue(&message, field, static_cast<int>(number % 5));
+      return access.SetEnumValue(&message, field, static_cast<int>(number % 8));
     default:
       return access.ClearField(&message, field);
   }
@@ -149,6 +164,13 @@ std::vector<std::string> frame_seeds() {
   const auto bytes = [](std::size_t size) { return '"' + std::string(size, 'x') + '"'; };
   const auto buffers = list(R"(commands { create { buffer: 2 size: 256 access: 15 usage: 7 name: "a" } }
                                commands { create { buffer: 3 size: 34359738368 access: 15 usage: 7 } })");
+  const auto images = buffers + list(R"(
+      commands { create { buffer: 6 size: 480 access: 15 usage: 7
+                          image { type: IMAGE_3D format { order: 4277 type: 4306 } size { x: 6 y: 5 z: 4 } } } }
+      commands { create { buffer: 7 size: 168 access: 15 usage: 7
+                          image { type: IMAGE_1D_ARRAY format { order: 4277 type: 4306 } size { x: 7 y: 6 z: 1 } } } })");
+  const std::string pixels = " region { x: 2 y: 3 z: 1 } element_size: 4 ";
+  const auto box = " image: 6 origin { x: 4 y: 2 z: 3 }" + pixels;
   const std::string region = " region { row_bytes: 4 rows: 2 slices: 2 } ";
   const std::string pitch = "pitch { row: 8 slice: 16 } ";
   const auto ticket = region + pitch + "lifetime_ms: 9 secret: " + bytes(16);
@@ -177,6 +199,18 @@ std::vector<std::string> frame_seeds() {
       "keep { buffer: 2 length: 8 fingerprint: " + bytes(32) + " }",
       "restore { buffer: 2 length: 8 fingerprint: " + bytes(32) + " digest: " + bytes(32) + " }"};
   for (const auto& command : commands) seeds.push_back(buffers + list(fmt::format("commands {{ {} }}", command)));
+  seeds.push_back(images + list("commands { write_image {" + box + "} }", 24));
+  seeds.push_back(images + list("result_bytes: 24 commands { read_image {" + box + "} }"));
+  const std::vector<std::string> on_images{
+      "fill_image {" + box + "pixel: 'rgba' }",
+      "copy_image { source_image: 6 source_origin { z: 1 } target_image: 7 target_origin { x: 5 y: 3 }" + pixels + "}",
+      "copy_image_to_buffer {" + box + "buffer: 2 offset: 3 length: 24 }",
+      "copy_buffer_to_image {" + box + "buffer: 2 offset: 232 length: 24 }",
+      "copy { source_buffer: 6 source_offset: 8 target_buffer: 7 length: 16 } } commands { release { buffer: 6 }",
+      R"(dispatch { program: 1 kernel: 2 timeout_ms: 1 global: 8 arguments { kind: RANGE buffer: 6 length: 480 }
+         arguments { kind: RANGE buffer: 2 offset: 16 length: 64 format { order: 4277 type: 4306 } }
+         arguments { value: "\022\0\0\0" } })"};
+  for (const auto& command : on_images) seeds.push_back(images + list(fmt::format("commands {{ {} }}", command)));
   return seeds;
 }
 

@@ -6,6 +6,7 @@
 #include "coordinator/cli/arrays/conversion.hpp"
 #include "coordinator/cli/arrays/fortran.hpp"
 #include "coordinator/cli/arrays/npy.hpp"
+#include "coordinator/cli/arrays/pixels.hpp"
 #include "coordinator/cli/arrays/png.hpp"
 
 namespace clpool::cli {
@@ -35,14 +36,14 @@ struct InputLoan {
 
 }  // namespace
 
-Input::Input(const std::filesystem::path& path, const Type* element, bool cast)
-    : Input(std::make_shared<const FileBytes>(path), require_format(path), element, cast) {}
+Input::Input(const std::filesystem::path& path, Wanted wanted, bool cast)
+    : Input(std::make_shared<const FileBytes>(path), require_format(path), wanted, cast) {}
 
-Input::Input(std::shared_ptr<const FileBytes> file, FileFormat format, const Type* element, bool cast)
+Input::Input(std::shared_ptr<const FileBytes> file, FileFormat format, Wanted wanted, bool cast)
     : file_(std::move(file)), cast_(cast) {
   try {
     const FileBytes::Reading reading(*file_);
-    open(format, element);
+    open(format, wanted);
   } catch (const Error&) {
     // A file that is being rewritten looks damaged.
     file_->require_unchanged();
@@ -51,16 +52,20 @@ Input::Input(std::shared_ptr<const FileBytes> file, FileFormat format, const Typ
   if (!reads_file()) file_->require_unchanged();
 }
 
-void Input::open(FileFormat format, const Type* element) {
+void Input::open(FileFormat format, Wanted wanted) {
+  const auto [element, image] = wanted;
+  const bool chooses_pixels = image != nullptr && element == nullptr;
   if (format == FileFormat::bin) {
+    if (image != nullptr) fail(ErrorKind::bad_argument, "an image needs a shape, so give it a .npy or .png file");
     open_raw(element != nullptr ? *element : own_type({}));
     return;
   }
   if (format == FileFormat::png) {
-    auto image = decode_png(file_->bytes(), element, cast_, decoded_);
+    const Type rgba{.lanes = 4};
+    auto picture = decode_png(file_->bytes(), chooses_pixels ? &rgba : element, cast_, decoded_);
     is_image_ = true;
-    array_ = std::move(image.form);
-    data_ = image.samples;
+    array_ = std::move(picture.form);
+    data_ = picture.samples;
   } else {
     auto header = read_npy_header(as_text(file_->bytes()));
     array_ = std::move(header.form);
@@ -70,8 +75,17 @@ void Input::open(FileFormat format, const Type* element) {
   }
 
   form_.element = element != nullptr ? *element : own_type(array_.type);
+  if (chooses_pixels) {
+    const std::uint64_t channels = is_image_ ? 4
+                                   : array_.type.kind == ArrayType::Kind::complex
+                                       ? 2
+                                       : channels_of(array_.shape, *image->image);
+    form_.element = pixel_type(*image, array_.type.scalar, channels);
+  }
   mapping_ = map_array(array_, form_.element, cast_);
   form_.shape = mapping_.shape;
+  if (image != nullptr && form_.shape.size() > axes_of(*image->image) && form_.shape.back() == 1)
+    form_.shape.pop_back();
   form_.saved = array_for(form_.element, form_.shape, &array_.type);
   // A flat array of vectors comes back flat.
   if (product(form_.saved.shape) == product(array_.shape)) form_.saved.shape = array_.shape;

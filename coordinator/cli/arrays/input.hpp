@@ -20,14 +20,19 @@ void for_each_block(const BufferForm& form, Use use) {
   }
 }
 
+/// What a file is read as. With neither, its own type serves.
+struct Wanted {
+  const Type* element = nullptr;
+  const Parameter* image = nullptr;  ///< Without an `element`, the pixels are as near to the file's as this permits.
+};
+
 /// An array file, read as the elements of a buffer. Any thread may call it.
 class Input {
  public:
-  /// Refuses all that can be wrong with the file, a value that would change included. With no `element`, the file's own
-  /// type serves.
-  Input(const std::filesystem::path& path, const Type* element, bool cast);
+  /// Refuses all that can be wrong with the file, a value that would change included.
+  Input(const std::filesystem::path& path, Wanted wanted, bool cast);
   /// The same from a file that is open already.
-  Input(std::shared_ptr<const FileBytes> file, FileFormat format, const Type* element, bool cast);
+  Input(std::shared_ptr<const FileBytes> file, FileFormat format, Wanted wanted, bool cast);
 
   const BufferForm& form() const { return form_; }
   const FileBytes& file() const { return *file_; }
@@ -41,7 +46,7 @@ class Input {
   bool reads_file() const { return !is_image_; }
 
  private:
-  void open(FileFormat format, const Type* element);
+  void open(FileFormat format, Wanted wanted);
   void open_raw(const Type& element);
 
   std::shared_ptr<const FileBytes> file_;

@@ -98,7 +98,7 @@ void Output::append(std::span<const std::byte> elements) {
 
 void Output::finish() {
   if (format_ != FileFormat::png) return;
-  file_.write(encode_png(depth_by_values_ ? narrow_if_exact(array_, image_) : Image{array_, image_}));
+  file_.write(encode_png(depth_by_values_ ? narrow_if_exact(array_, image_) : Picture{array_, image_}));
 }
 
 }  // namespace clpool::cli

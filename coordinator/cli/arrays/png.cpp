@@ -87,7 +87,7 @@ void require_opaque(std::span<const std::byte> samples, std::size_t sample_size)
 
 }  // namespace
 
-Image decode_png(std::span<const std::byte> file, const Type* element, bool cast, ScratchBytes& memory) {
+Picture decode_png(std::span<const std::byte> file, const Type* element, bool cast, ScratchBytes& memory) {
   const std::uint32_t channels = element != nullptr ? element->lanes : 0;
   const bool to_8_bits = cast && element != nullptr && element->scalar && size_of(*element->scalar) == 1;
   Libpng state(false);
@@ -136,7 +136,7 @@ bool is_16_bit_png(std::span<const std::byte> file) {
   return file.size() > bit_depth_at && file[bit_depth_at] == std::byte{16};
 }
 
-Image narrow_if_exact(ArrayForm form, std::span<std::byte> samples) {
+Picture narrow_if_exact(ArrayForm form, std::span<std::byte> samples) {
   for (std::size_t high = 1; high < samples.size(); high += 2) {
     if (samples[high] != std::byte{0}) return {std::move(form), samples};
   }
@@ -155,7 +155,7 @@ void require_image_shape(const Shape& shape) {
   }
 }
 
-std::string encode_png(const Image& image) {
+std::string encode_png(const Picture& image) {
   constexpr std::array color_types{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
                                    PNG_COLOR_TYPE_RGBA};
   const auto& shape = image.form.shape;

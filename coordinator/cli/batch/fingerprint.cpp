@@ -71,6 +71,7 @@ std::string Fingerprints::of(const Job& job, const ItemInputs& inputs) const {
   }
   text += spelled_set(job.outputs,
                       [](const Job::Output& output) { return spelled(output.name, output.path.filename().native()); });
+  if (job.f64 == F64::emulate) text += spelled("f64", "emulate");
   return hex(sha256(text));
 }
 

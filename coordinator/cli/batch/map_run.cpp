@@ -83,12 +83,15 @@ class MapRun {
   /// An input of all items is decoded once, and goes to each device once.
   BoundJob bind(const Job& job, const ItemInputs& inputs) {
     std::map<const Input*, std::string> keys;
-    auto bound = bind_job(job, kernels_, options_, [&](const std::filesystem::path& path, const Type* type) {
+    auto bound = bind_job(job, kernels_, options_, [&](const std::filesystem::path& path, Wanted wanted) {
       const auto decode = [&] {
-        return std::make_shared<const Input>(inputs.at(path).bytes, require_format(path), type, options_.cast);
+        return std::make_shared<const Input>(inputs.at(path).bytes, require_format(path), wanted, options_.cast);
       };
       if (!batch_.is_input_of_all(path)) return decode();
-      const auto key = path.native() + '\0' + (type != nullptr ? type->name : "");
+      auto key = path.native() + '\0' + (wanted.element != nullptr ? wanted.element->name : "");
+      if (wanted.image != nullptr)
+        key += fmt::format(" {} {}", wanted.image->type.name,
+                           wanted.image->type.scalar.transform(std::to_underlying<Scalar>).value_or(0));
       const std::lock_guard lock(inputs_mutex_);
       auto& input = inputs_of_all_[key];
       if (!input) input = decode();

@@ -4,6 +4,7 @@
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
+#include "coordinator/cli/arrays/pixels.hpp"
 #include "coordinator/cli/jobs/buffer_types.hpp"
 #include "coordinator/cli/jobs/site.hpp"
 #include "coordinator/cli/jobs/words.hpp"
@@ -72,6 +73,7 @@ class Binder {
     work_.buffers.push_back({.name = name, .place = sub_place(place, "buffer", name)});
     arrays_.emplace_back();
     in_kernel_.push_back(false);
+    as_image_.push_back(nullptr);
   }
 
   // Names and types.
@@ -122,9 +124,14 @@ class Binder {
       fail(ErrorKind::bad_argument, "{} needs a buffer, and \"{}\" is none{}", to_string(parameter), printable(text),
            near.empty() ? advice : near);
     }
+    in_kernel_[*buffer] = true;
+    if (parameter.image) {
+      // One that only asks for the image's size says nothing of its pixels.
+      if (as_image_[*buffer] == nullptr || !as_image_[*buffer]->type.scalar) as_image_[*buffer] = &parameter;
+      return *buffer;
+    }
     const bool is_void = is_opaque(parameter.type) && parameter.type.size == 1;
     if (!is_void) types_.use_as(*buffer, parameter.type);
-    in_kernel_[*buffer] = true;
     return *buffer;
   }
 
@@ -139,6 +146,7 @@ class Binder {
     if (is_identifier(text) && types_.find(text)) {
       fail(ErrorKind::bad_argument, "{} takes a value, and not a buffer", to_string(parameter));
     }
+    if (parameter.is_sampler) return parse_sampler(text);
     return RawValue{parse_value(parameter.type, text)};
   }
 
@@ -150,16 +158,23 @@ class Binder {
       if (path == nullptr) continue;
       auto& buffer = work_.buffers[i];
       buffer.place = file_place(buffer.place, *path);
-      const auto input = arrays_[i].input = at_place(buffer.place, [&] { return open(*path, types_.type_of(i)); });
+      const auto input = arrays_[i].input =
+          at_place(buffer.place, [&] { return open(*path, {types_.type_of(i), as_image_[i]}); });
       buffer.content = std::bind_front(lend_bytes, input);
-      set_form(i, input->form());
+      at_place(buffer.place, [&] { set_form(i, input->form()); });
       types_.use_as(i, input->form().element);
     }
   }
 
-  void make_zeros(std::size_t index, Shape shape, bool may_end_in_lanes) {
+  void make_zeros(std::size_t index, Shape shape, bool may_end_in_lanes, std::uint64_t channels = 0) {
     at_place(work_.buffers[index].place, [&] {
       const auto* const type = types_.type_of(index);
+      if (const Parameter* image = as_image_[index]) {
+        if (may_end_in_lanes) channels = channels_of(shape, *image->image);
+        if (may_end_in_lanes && shape.size() > axes_of(*image->image)) shape.pop_back();
+        const auto pixel = type != nullptr ? *type : pixel_type(*image, scalar_of_new_image(index), channels);
+        return set_form(index, {pixel, shape, array_for(pixel, shape)});
+      }
       if (type == nullptr && !in_kernel_[index]) {
         fail(ErrorKind::bad_argument,
              "no kernel uses it, so it has no type; pass it to a kernel, give it a file, or remove it");
@@ -170,7 +185,27 @@ class Binder {
     });
   }
 
+  /// A kernel's floats from 0 to 1 become a PNG's samples. Anything else is kept as the kernel writes it.
+  Scalar scalar_of_new_image(std::size_t index) const {
+    const Scalar color = as_image_[index]->type.scalar.value_or(Scalar::f32);
+    const auto is_its_png = [&](const Job::Output& output) {
+      return output.name == work_.buffers[index].name && format_of(output.path) == FileFormat::png;
+    };
+    if (!is_real(color) || std::ranges::none_of(job_.outputs, is_its_png)) return color;
+    return reads_16_bit_png(arrays_) ? Scalar::u16 : Scalar::u8;
+  }
+
+  /// Those of the first of its images that has a value.
+  std::uint64_t channels_in(const Work::Launch& launch) const {
+    for (const auto& argument : launch.arguments) {
+      const auto* const buffer = std::get_if<std::size_t>(&argument);
+      if (buffer != nullptr && work_.buffers[*buffer].image) return arrays_[*buffer].form.element.lanes;
+    }
+    return 4;
+  }
+
   void set_form(std::size_t index, BufferForm form) {
+    if (as_image_[index] != nullptr) work_.buffers[index].image = image_shape(*as_image_[index], form);
     work_.buffers[index].size = form.bytes();
     work_.buffers[index].element_size = form.element.size;
     arrays_[index].form = std::move(form);
@@ -219,7 +254,7 @@ class Binder {
                "{} may read \"{}\", so that output needs a value first: a file, or zeros:SHAPE", signature.name,
                signature.parameters[i].name);
         }
-        make_zeros(*buffer, shape_of_grid(bound.grid.global), false);
+        make_zeros(*buffer, shape_of_grid(bound.grid.global), false, channels_in(bound));
       }
     }
   }
@@ -264,11 +299,16 @@ class Binder {
   std::span<const Signature> signatures_;
   BufferTypes types_;
   std::vector<bool> in_kernel_;
+  std::vector<const Parameter*> as_image_;  ///< By buffer: an image parameter that it is given to, or null.
   Work work_;
   std::vector<BoundJob::Array> arrays_;
 };
 
 }  // namespace
+
+bool reads_16_bit_png(std::span<const BoundJob::Array> arrays) {
+  return std::ranges::any_of(arrays, [](const auto& array) { return array.input && array.input->is_16_bit_image(); });
+}
 
 std::uint64_t BoundJob::memory() const {
   std::uint64_t total = 0;
@@ -304,8 +344,8 @@ void check_names(const Job& job, std::span<const Signature> signatures) {
 BoundJob bind_job(const Job& job, std::span<const Signature> signatures, const JobOptions& options,
                   const OpenInput& open) {
   check_names(job, signatures);
-  auto bound = Binder(job, signatures).bind([&](const std::filesystem::path& path, const Type* type) {
-    return open ? open(path, type) : std::make_shared<const Input>(path, type, options.cast);
+  auto bound = Binder(job, signatures).bind([&](const std::filesystem::path& path, Wanted wanted) {
+    return open ? open(path, wanted) : std::make_shared<const Input>(path, wanted, options.cast);
   });
   bound.work.needs = needs_of(job, options);
   bound.work.options = options.dispatch;

@@ -37,8 +37,9 @@ struct BoundJob {
   void blame_changed_inputs(const std::function<void()>& run) const;
 };
 
-/// Opens a file as a buffer of that type, or of its own if there is none.
-using OpenInput = std::function<std::shared_ptr<const Input>(const std::filesystem::path&, const Type*)>;
+bool reads_16_bit_png(std::span<const BoundJob::Array> arrays);
+
+using OpenInput = std::function<std::shared_ptr<const Input>(const std::filesystem::path&, Wanted)>;
 
 /// Throws for an argument that is missing or extra. `bind_job` does that too.
 void check_names(const Job& job, std::span<const Signature> signatures);

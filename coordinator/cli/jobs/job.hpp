@@ -74,6 +74,7 @@ struct Job {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   std::vector<Output> outputs;
+  F64 f64 = F64::native;
 };
 
 /// What applies to a whole job.

@@ -31,7 +31,11 @@ class JobFileReader {
       fail(ErrorKind::version_mismatch, "{}: the job has format version {}, and this clpool reads version {}",
            place(*root.get("version")), *version, job_format_version);
     }
-    only_keys(root, {"version", "buffers", "steps", "outputs"});
+    only_keys(root, {"version", "f64", "buffers", "steps", "outputs"});
+    if (const auto* const f64 = root.get("f64")) {
+      const auto word = text(*f64, "f64");
+      job_.f64 = at_place(place(*f64), [&] { return parse_f64(word, "\"f64\""); });
+    }
     each_entry(root, "buffers", [&](const std::string& name, const toml::node& value) {
       const Job::Named given{name, text(value, name), place(value)};
       job_.buffers.push_back(at_place(given.place, [&] { return parse_buffer(given, folder_); }));

@@ -116,7 +116,7 @@ void JobSettings::apply_to(Job& job) const {
 void JobLine::declare(Command& command) {
   command.required("kernel", target, "KERNEL", "An allowed kernel's name, FILE.cl[:NAME], or JOB.toml")
       .repeated("arguments", arguments, "NAME=VALUE",
-                "2.5, 1,2,3,4, a .npy, .png or .bin file, zeros:512x256 or local:256")
+                "2.5, 1,2,3,4, a .npy, .png or .bin file, zeros:512x256, local:256 or linear,clamp")
       .option("--global", global, "X[,Y[,Z]]", "The grid, in OpenCL's order; @NAME takes that buffer's shape")
       .option("--local", local, "X[,Y[,Z]]", "The size of a group; by default the worker chooses")
       .option("--offset", offset, "X[,Y[,Z]]", "The first global id")
@@ -126,6 +126,7 @@ void JobLine::declare(Command& command) {
       .option("--timeout", timeout, "SECONDS", "The deadline of each dispatch; 600 by default")
       .option("--oob", oob, "fail|zero", "What an out-of-bounds access does; fail by default")
       .option("--float", floats, "native|strict", "strict gives the same bits on every device")
+      .option("--f64", f64, "native|emulate", "emulate computes doubles with integers, on any device")
       .flag("--publish", publish, "As an author, publish the job's kernel files first")
       .flag("--json", json, "Print a report on stdout");
   source_flags.declare(command);
@@ -155,10 +156,12 @@ JobSettings JobLine::settings() const {
 
 Job JobLine::load() const {
   const auto compiler_options = source_flags.words();
-  if (is_job_file(target)) return read_job_file(target, compiler_options);
-  return {.kernels = {parse_kernel(target, {}, compiler_options)},
-          .kernel_places = {""},
-          .steps = {{.actions = {{Job::Launch{}}}}}};
+  Job job = is_job_file(target) ? read_job_file(target, compiler_options)
+                                : Job{.kernels = {parse_kernel(target, {}, compiler_options)},
+                                      .kernel_places = {""},
+                                      .steps = {{.actions = {{Job::Launch{}}}}}};
+  if (!f64.empty()) job.f64 = parse_f64(f64, "--f64");
+  return job;
 }
 
 Job::Named split_assignment(const std::string& word, std::string_view form) {

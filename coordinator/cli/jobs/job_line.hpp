@@ -30,6 +30,7 @@ struct JobLine {
   std::string timeout;
   std::string oob;
   std::string floats;
+  std::string f64;
   bool cast = false;
   bool publish = false;
   bool json = false;

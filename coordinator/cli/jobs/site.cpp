@@ -31,7 +31,7 @@ Pool pool_for(const Job& job, const JobOptions& options) {
 }
 
 Needs needs_of(const Job& job, const JobOptions& options) {
-  return {.kernels = job.kernels, .on = options.on, .strict_floats = options.dispatch.strict_floats};
+  return {.kernels = job.kernels, .on = options.on, .strict_floats = options.dispatch.strict_floats, .f64 = job.f64};
 }
 
 std::string device_text(const Device& device) { return fmt::format("{} ({})", device.node, device.name); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <map>
+#include <ranges>
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
@@ -50,6 +52,48 @@ Job::Buffer parse_buffer(const Job::Named& given, const std::filesystem::path& f
          printable(given.name), printable(given.text));
   }
   return {given.name, *shape, given.place};
+}
+
+Sampler parse_sampler(const std::string& text) {
+  static const std::map<std::string, Addressing> modes{{"none", Addressing::none},
+                                                       {"clamp_to_edge", Addressing::clamp_to_edge},
+                                                       {"clamp", Addressing::clamp},
+                                                       {"repeat", Addressing::repeat},
+                                                       {"mirrored_repeat", Addressing::mirrored_repeat}};
+  Sampler sampler;
+  int filters = 0;
+  int addressings = 0;
+  int unknown = 0;
+  for (const auto part : std::views::split(text, ',')) {
+    std::string word(std::from_range, part);
+    std::erase(word, ' ');
+    if (word == "nearest" || word == "linear") {
+      sampler.filter = word == "linear" ? Filter::linear : Filter::nearest;
+      ++filters;
+    } else if (modes.contains(word)) {
+      sampler.addressing = modes.at(word);
+      ++addressings;
+    } else if (word == "normalized") {
+      sampler.normalized = true;
+    } else {
+      ++unknown;
+    }
+  }
+  if (filters != 1 || addressings != 1 || unknown > 0) {
+    fail(ErrorKind::bad_argument,
+         "a sampler is nearest or linear; none, clamp_to_edge, clamp, repeat or mirrored_repeat; and perhaps "
+         "normalized, as in linear,clamp,normalized; and not \"{}\"",
+         printable(text));
+  }
+  if (sampler.addressing >= Addressing::repeat && !sampler.normalized)
+    fail(ErrorKind::bad_argument, "a sampler repeats only over coordinates from 0 to 1; add normalized");
+  return sampler;
+}
+
+F64 parse_f64(const std::string& text, std::string_view what) {
+  if (text != "native" && text != "emulate")
+    fail(ErrorKind::usage, "{} is native or emulate, and not \"{}\"", what, printable(text));
+  return text == "emulate" ? F64::emulate : F64::native;
 }
 
 bool names_source(const std::string& word) { return !is_identifier(word); }

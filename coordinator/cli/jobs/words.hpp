@@ -15,6 +15,11 @@ bool is_buffer_content(const std::string& text);
 /// A relative path starts from `folder`.
 Job::Buffer parse_buffer(const Job::Named& given, const std::filesystem::path& folder);
 
+/// A filter, an addressing mode and perhaps "normalized", with commas between.
+Sampler parse_sampler(const std::string& text);
+/// `what` names the option or key.
+F64 parse_f64(const std::string& text, std::string_view what);
+
 /// "NAME", "FILE.cl" or "FILE.cl:NAME". `options` are the compiler's.
 KernelRef parse_kernel(const std::string& word, const std::filesystem::path& folder,
                        const std::vector<std::string>& options);

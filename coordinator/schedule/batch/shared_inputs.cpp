@@ -11,7 +11,7 @@ constexpr std::chrono::seconds holder_patience{5};
 RawBuffer SharedInputs::load(const Work::Buffer& buffer, const std::shared_ptr<const Worksite>& site,
                              const Queue& queue, const Pipeline::Watch& watch) {
   const Session& session = site->session;
-  auto memory = in_action(buffer.place, [&] { return session.raw_buffer(buffer.size, {.name = buffer.name}); });
+  auto memory = allocate(session, buffer);
   const auto upload = [&] {
     Pipeline pipeline(session, queue, watch);
     pipeline.upload(buffer, memory, Afterwards::unchanged);

@@ -15,7 +15,7 @@ Plan::Plan(const Work& work, const Worksite& site, std::span<const RawBuffer> lo
     if (index < loaded.size() && loaded[index]) {
       slots_.push_back({.memory = loaded[index], .loaded = true});
     } else {
-      in_action(buffer.place, [&] { slots_.push_back({session().raw_buffer(buffer.size, {.name = buffer.name})}); });
+      slots_.push_back({allocate(session(), buffer)});
     }
   }
   for (const auto& step : work.steps) {
@@ -46,11 +46,17 @@ std::vector<Plan::Operation> Plan::turn(const Work::Step& step) {
   return operations;
 }
 
+Value Plan::argument_for(std::size_t buffer) {
+  const auto& image = work_.buffers.at(slot_of_.at(buffer)).image;
+  if (image && image->type == ImageType::image1d_buffer) return Image::on_buffer(named(buffer).memory, image->format);
+  return named(buffer).memory;
+}
+
 std::function<void(List&)> Plan::prepare(const Work::Launch& launch) {
   Arguments arguments;
   for (const auto& argument : launch.arguments) {
     const auto* const buffer = std::get_if<std::size_t>(&argument);
-    arguments.add(buffer != nullptr ? Value(named(*buffer).memory) : std::get<Value>(argument));
+    arguments.add(buffer != nullptr ? argument_for(*buffer) : std::get<Value>(argument));
   }
   const auto& kernel = site_.kernels.at(launch.kernel);
   const auto effects = kernel.effects(launch.grid, arguments);

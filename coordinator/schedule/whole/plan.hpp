@@ -49,6 +49,7 @@ class Plan {
   std::function<void(List&)> prepare(const Work::Fill& fill);
   std::function<void(List&)> prepare(const Work::Copy& copy);
   Slot& named(std::size_t buffer) { return slots_[slot_of_.at(buffer)]; }
+  Value argument_for(std::size_t buffer);
   RawBuffer read(const Work::Range& range);
   RawBuffer write(const Work::Range& range);
 

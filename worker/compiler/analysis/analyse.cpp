@@ -1,10 +1,46 @@
 #include "worker/compiler/analysis/analyse.hpp"
 
+#include <llvm/ADT/SetVector.h>
+
 #include "worker/compiler/analysis/interpreter.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/signature.hpp"
 
 namespace clpool {
+namespace {
+
+/// The types of the colors that are read from an image parameter, or written to it, in any function that it reaches.
+std::set<wire::Scalar> colors_of(const clang::ParmVarDecl& image) {
+  using namespace clang;
+  std::set<wire::Scalar> colors;
+  llvm::SetVector<const ParmVarDecl*> names;
+  names.insert(&image);
+  for (std::size_t next = 0; next < names.size(); ++next) {
+    for (const Stmt* node : nodes_of(cast<FunctionDecl>(names[next]->getDeclContext())->getBody())) {
+      const auto* call = dyn_cast<CallExpr>(node);
+      for (unsigned i = 0; call && i < call->getNumArgs(); ++i) {
+        if (variable_named(call->getArg(i)) != names[next]) continue;
+        const FunctionDecl* callee = function_called(*call);
+        if (callee && i < callee->getNumParams()) names.insert(callee->getParamDecl(i));
+        if (const std::string_view name = builtin_called(*call); name.contains("_image") && !name.starts_with("get_"))
+          colors.insert(name.ends_with("ui") ? wire::U32 : name.ends_with('i') ? wire::I32 : wire::F32);
+      }
+    }
+  }
+  return colors;
+}
+
+void describe_image(const clang::ParmVarDecl& declared, wire::Parameter& image) {
+  image.set_may_write(is_written_image(declared.getType()));
+  image.set_may_read(!image.may_write());
+  const auto colors = colors_of(declared);
+  if (colors.size() != 1) return;
+  image.mutable_type()->set_scalar(*colors.begin());
+  image.mutable_type()->set_lanes(4);
+  image.mutable_type()->set_size(16);
+}
+
+}  // namespace
 
 void analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& function, wire::Kernel& kernel) {
   const bool const_holds = analysis::const_holds_in(function);
@@ -22,9 +58,7 @@ void analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& funct
   }
   for (const clang::ParmVarDecl* declared : function.parameters()) {
     if (!declared->getType()->isImageType()) continue;
-    wire::Parameter& parameter = *kernel.mutable_parameters(static_cast<int>(declared->getFunctionScopeIndex()));
-    parameter.set_may_write(is_written_image(declared->getType()));
-    parameter.set_may_read(!parameter.may_write());
+    describe_image(*declared, *kernel.mutable_parameters(static_cast<int>(declared->getFunctionScopeIndex())));
   }
 }
 

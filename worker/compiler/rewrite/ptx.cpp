@@ -48,7 +48,7 @@ class PtxWriter {
 
  private:
   [[noreturn]] static void refuse(std::string_view why) {
-    fail(ErrorKind::build_failed, "inline PTX may only compute on registers, but {}", why);
+    fail(ErrorKind::build_failed, "inline assembly may only be PTX that computes on registers, but {}", why);
   }
 
   bool take(StringRef sign) {

@@ -15,11 +15,18 @@ bool uses_images(const wire::Kernel& kernel) {
   });
 }
 
+std::optional<Error> lack_of_doubles(const wire::Kernel& kernel, const wire::Device& device) {
+  if (!kernel.needs_fp64() || device.fp64()) return std::nullopt;
+  return Error(
+      ErrorKind::unsupported,
+      fmt::format("kernel \"{}\" needs doubles (fp64), which {} lacks; `--f64 emulate` computes them with integers",
+                  printable(kernel.name()), printable(device.name())));
+}
+
 std::optional<Error> obstacle_to(const wire::Kernel& kernel, const wire::Device& device) {
   if (!kernel.obstacle().empty())
     return Error(kernel.refused() ? ErrorKind::build_failed : ErrorKind::unsupported, printable(kernel.obstacle()));
-  const char* lacked = kernel.needs_fp64() && !device.fp64()         ? "doubles (fp64)"
-                       : kernel.needs_fp16() && !device.fp16()       ? "half arithmetic (fp16)"
+  const char* lacked = kernel.needs_fp16() && !device.fp16()         ? "half arithmetic (fp16)"
                        : !device.has_images() && uses_images(kernel) ? "images"
                                                                      : nullptr;
   if (lacked == nullptr) return std::nullopt;

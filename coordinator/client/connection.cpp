@@ -52,7 +52,10 @@ void add_list_fields(Segment& segment, std::uint32_t queue, Draft& draft) {
 std::shared_ptr<Connection> Connection::open(Dialer dial, const Device& device) {
   wire::Hello hello;
   hello.mutable_session()->set_device(device.index);
+  hello.mutable_session()->set_emulate_f64(device.emulates_f64);
   Greeted greeted = dial(hello);
+  if (device.emulates_f64 && !greeted.welcome.session().device().emulates_f64())
+    throw Error(ErrorKind::unsupported, "its release of clpool cannot emulate doubles").within(device.node);
   auto connection = std::make_shared<Connection>(std::move(greeted), std::move(dial), device.node);
   const std::lock_guard lock(connection->mutex_);
   connection->background_ = std::thread([connection] { connection->run_in_background(); });

@@ -109,6 +109,7 @@ Placement::Placement(const Needs& needs)
   if (colon != std::string::npos) device_ = needs.on.substr(colon + 1);
 
   auto& request = *hello_.mutable_describe();
+  request.set_emulate_f64(needs.f64 == F64::emulate);
   std::set<std::pair<std::string, std::string>> seen;
   for (const auto& kernel : needs.kernels) {
     if (!seen.emplace(kernel.name, kernel.source ? kernel.source->digest() : "").second) continue;
@@ -146,6 +147,9 @@ bool Placement::is_chosen(const Offer& offer) const {
 }
 
 std::optional<Error> Placement::objection(const Offer& offer) const {
+  // Such a worker's refusal would only tell the user to ask for emulation.
+  if (hello_.describe().emulate_f64() && !offer.device().emulates_f64())
+    return Error(ErrorKind::unsupported, "its release of clpool cannot emulate doubles");
   if (offer.has_refusal()) return from_wire(offer.refusal());
   if (offer.digests_size() != hello_.describe().kernels_size()) {
     return Error(ErrorKind::protocol, "its answer leaves out a kernel");
@@ -200,6 +204,8 @@ std::vector<Device> Placement::rank(std::span<const MemberAnswer> answers, const
   require_same_kernels(hello_.describe(), candidates);
 
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) { return candidate.order(memory_); });
+  // Under strict floats, a device without doubles refuses a kernel that computes with a constant such as 0.5.
+  if (strict_floats_) std::ranges::stable_partition(candidates, [](const Candidate& one) { return one.rated.fp64; });
   std::vector<Device> devices;
   devices.reserve(candidates.size());
   for (auto& candidate : candidates) devices.push_back(std::move(candidate.rated));

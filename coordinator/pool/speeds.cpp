@@ -17,7 +17,8 @@ constexpr std::string_view speeds_heading = "clpool speeds 1";
 constexpr double assumed_link_speed = 1e9;
 
 std::string speeds_key(const Device& device) {
-  return fmt::format("{}:{} {} x{}", device.node, device.index, device.name, device.compute_units);
+  return fmt::format("{}:{} {} x{}{}", device.node, device.index, device.name, device.compute_units,
+                     device.emulates_f64 ? " emulating doubles" : "");
 }
 
 double lanes_of_a_compute_unit(const Device& device) {

@@ -4,6 +4,7 @@
 #include "common/base/release.hpp"
 #include "common/identity/record.hpp"
 #include "daemon/monitoring/audit.hpp"
+#include "worker/allowlist/emulated_doubles.hpp"
 #include "worker/conformance/gate.hpp"
 
 namespace clpool {
@@ -38,7 +39,10 @@ void describe_worker(const Worker& worker, const Peer& caller, const wire::Descr
     fail(ErrorKind::limit, "a job of {} kernels is over the limit of {}", request.kernels_size(),
          max_described_kernels);
   }
-  for (const auto& device : worker.devices) describe_device(worker, caller, request, device, *description.add_offers());
+  for (const auto& device : worker.devices) {
+    describe_device(worker, caller, request, request.emulate_f64() ? with_emulated_doubles(device) : device,
+                    *description.add_offers());
+  }
   description.set_clock_ms(milliseconds_now());
   description.set_lending(worker.sessions.lending());
   for (const auto& fingerprint : request.fingerprints())

@@ -18,6 +18,7 @@
 #include "daemon/sessions/session_lanes.hpp"
 #include "daemon/sessions/worker_session.hpp"
 #include "daemon/tickets/dial.hpp"
+#include "worker/allowlist/emulated_doubles.hpp"
 #include "worker/conformance/gate.hpp"
 #include "worker/supervisor/executor_pool.hpp"
 
@@ -68,7 +69,8 @@ class SessionHost::State {
     janitor_bell_.ring();
   }
 
-  void open_session(TlsStream& stream, const Peer& peer, std::uint32_t device, wire::Welcome welcome) {
+  void open_session(TlsStream& stream, const Peer& peer, const wire::OpenSession& request, wire::Welcome welcome) {
+    const std::uint32_t device = request.device();
     if (device >= devices_.size())
       fail(ErrorKind::no_device, "this worker has {} devices, so none is number {}", devices_.size(), device);
     require_admitted(devices_[device]);
@@ -80,7 +82,7 @@ class SessionHost::State {
 
     auto& opened = *welcome.mutable_session();
     opened.set_id(++last_id_);
-    *opened.mutable_device() = devices_[device];
+    *opened.mutable_device() = request.emulate_f64() ? with_emulated_doubles(devices_[device]) : devices_[device];
     opened.set_memory_limit(share.peer.limit);
     opened.set_cache_limit(cache_.limit());
     opened.set_max_lanes(std::clamp(std::thread::hardware_concurrency(), 1U, max_lanes));
@@ -252,15 +254,15 @@ class SessionHost::State {
       const auto shown = show_data(hosted, data);
       stream.add(welcome);
       const Actor user{hosted.peer.name, hosted.peer.key};
-      AuditedPrograms programs(programs_, user, devices_[hosted.device]);
+      const wire::Device& device = welcome.session().device();
+      AuditedPrograms programs(programs_, user, device);
       hosted.status.on_error = [user](std::string_view event, const Error& error) {
         if (error.kind() != ErrorKind::poisoned && error.kind() != ErrorKind::cancelled &&
             error.kind() != ErrorKind::lost)
           audit_error(event, user, error);
       };
       hosted.status.device_is_taken = [this, &hosted] { return has_long_neighbour(hosted); };
-      const auto closing =
-          WorkerSession(stream, devices_[hosted.device], *executor, programs, share, hosted.status, data).run();
+      const auto closing = WorkerSession(stream, device, *executor, programs, share, hosted.status, data).run();
       const Error reason = from_wire(closing.failure());
       spdlog::log(reason.kind() == ErrorKind::lost ? spdlog::level::debug : spdlog::level::warn,
                   "a session of {} ended: {}", printable(hosted.peer.name), printable(reason.what()));
@@ -321,7 +323,7 @@ SessionHost::SessionHost(std::vector<wire::Device> devices, ProgramSource& progr
 SessionHost::~SessionHost() = default;
 
 void SessionHost::adopt(TlsStream& stream, const Peer& peer, const wire::Hello& hello, wire::Welcome welcome) {
-  if (hello.has_session()) return state_->open_session(stream, peer, hello.session().device(), std::move(welcome));
+  if (hello.has_session()) return state_->open_session(stream, peer, hello.session(), std::move(welcome));
   if (hello.has_lane()) return state_->open_lane(stream, peer, hello.lane(), welcome);
   state_->open_link(stream, {peer.key, hello.link().receiver()}, hello.link().source(), &welcome);
 }

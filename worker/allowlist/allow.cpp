@@ -9,6 +9,7 @@
 #include "common/kernel/declared_sharing.hpp"
 #include "common/kernel/source.hpp"
 #include "worker/allowlist/changes.hpp"
+#include "worker/allowlist/emulated_doubles.hpp"
 #include "worker/allowlist/fitness.hpp"
 #include "worker/allowlist/shipped.hpp"
 
@@ -35,6 +36,15 @@ std::vector<Candidate> candidates_of(const wire::Allow& request) {
   return candidates;
 }
 
+/// A session that emulates doubles also has the kernels under `#ifdef cl_khr_fp64`.
+void add_emulated_kernels(wire::AllowedSource& source, BuildCache& cache, std::span<const wire::Device> devices) {
+  if (devices.empty() || std::ranges::any_of(devices, &wire::Device::fp64)) return;
+  const auto program = build_for(cache, source, with_emulated_doubles(devices.front())).program;
+  if (!program) return;
+  for (const auto& kernel : program->compiled.kernels())
+    if (!has_name(source.kernels(), kernel.name())) source.add_kernels(kernel.name());
+}
+
 /// Compiles the source, and fills in its kernels.
 void examine(Candidate& candidate, BuildCache& cache, std::span<const wire::Device> devices) {
   auto& [source, builds] = candidate;
@@ -43,6 +53,7 @@ void examine(Candidate& candidate, BuildCache& cache, std::span<const wire::Devi
     throw Error(*builds.front().failure);
   source.clear_kernels();
   for (const auto* kernel : kernels_of(builds)) source.add_kernels(kernel->name());
+  add_emulated_kernels(source, cache, devices);
   if (source.kernels().empty())
     fail(ErrorKind::build_failed, "{} has no kernel; allow the file that includes it",
          printable(source.source().name()));

@@ -21,7 +21,8 @@ void explain_by_float_types(DeviceBuild& build, BuildCache& cache, const wire::A
   try {
     const auto program = cache.get(source, with_every_float(*build.device));
     for (const auto& kernel : program->compiled.kernels()) {
-      if (auto missing = obstacle_to(kernel, *build.device); missing && kernel.obstacle().empty()) {
+      auto missing = lack_of_doubles(kernel, *build.device).or_else([&] { return obstacle_to(kernel, *build.device); });
+      if (missing && kernel.obstacle().empty()) {
         build = {build.device, program, std::move(missing)};
         return;
       }

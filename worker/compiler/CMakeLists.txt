@@ -7,7 +7,9 @@ find_file(OPENCL_C_BASE opencl-c-base.h HINTS ${llvm_root}/lib/clang/16/include 
 clpool_sources(sources .)
 clpool_helper_program(clpool-compiler ${sources})
 clpool_embed(clpool-compiler compiler_texts ${OPENCL_C_BASE} ${CMAKE_CURRENT_SOURCE_DIR}/frontend/prelude.cl
-             ${CMAKE_CURRENT_SOURCE_DIR}/rewrite/runtime.cl ${CMAKE_CURRENT_SOURCE_DIR}/rewrite/images.cl)
+             ${CMAKE_CURRENT_SOURCE_DIR}/rewrite/runtime.cl ${CMAKE_CURRENT_SOURCE_DIR}/rewrite/images.cl
+             ${CMAKE_CURRENT_SOURCE_DIR}/doubles/f64_arithmetic.cl ${CMAKE_CURRENT_SOURCE_DIR}/doubles/f64_constants.cl
+             ${CMAKE_CURRENT_SOURCE_DIR}/doubles/f64_functions.cl)
 clpool_expose(clpool-compiler worker)
 target_include_directories(clpool-compiler SYSTEM PRIVATE ${CLANG_INCLUDE_DIR})
 target_link_libraries(clpool-compiler PRIVATE clpool_sandbox ${CLANG_LIBRARY} ${LLVM_LIBRARY})

@@ -3,6 +3,7 @@
 #include <clang/AST/ASTContext.h>
 
 #include "worker/compiler/analysis/analyse.hpp"
+#include "worker/compiler/doubles/narrowing.hpp"
 #include "worker/compiler/frontend/options.hpp"
 #include "worker/compiler/frontend/parse.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
@@ -27,6 +28,7 @@ wire::CompiledProgram compile(const wire::CompileRequest& request) {
       refuse_kernel(kernel, error);
       continue;
     }
+    note_doubles(*function, request.source(), request.device(), kernel);
     kernel.set_unchecked(llvm::is_contained(request.unchecked(), kernel.name()) ||
                          llvm::is_contained(request.unchecked(), "*"));
     analyse_kernel(parsed.context(), *function, kernel);

@@ -119,9 +119,7 @@ void describe_attributes(const FunctionDecl& function, wire::Kernel& kernel) {
 
 /// Half needs no extension in memory, only as a value.
 void note_value_type(const ASTContext& context, QualType type, wire::Kernel& kernel) {
-  const wire::Scalar scalar = scalar_of(context, lane_type(type));
-  if (scalar == wire::F64) kernel.set_needs_fp64(true);
-  if (scalar == wire::F16) kernel.set_needs_fp16(true);
+  if (scalar_of(context, lane_type(type)) == wire::F16) kernel.set_needs_fp16(true);
 }
 
 void note_builtin(llvm::StringRef name, wire::Kernel& kernel) {
@@ -133,17 +131,13 @@ void note_builtin(llvm::StringRef name, wire::Kernel& kernel) {
 
 void note_needs(const FunctionDecl& function, wire::Kernel& kernel) {
   const ASTContext& context = function.getASTContext();
-  std::set<const Stmt*> promoted_for_printf;
   for (const Stmt* node : nodes_of(function.getBody())) {
     if (isa<ForStmt, WhileStmt, DoStmt, GotoStmt, IndirectGotoStmt, AsmStmt>(node)) kernel.set_may_loop(true);
     const std::string_view builtin = builtin_called(*node);
     note_builtin(builtin, kernel);
     if (builtin.starts_with("async_")) kernel.set_may_loop(true);
-    if (builtin == "printf")
-      for (const Stmt* argument : node->children()) promoted_for_printf.insert(argument);
     const auto* expression = dyn_cast<Expr>(node);
-    if (expression && expression->isPRValue() && !(isa<ImplicitCastExpr>(node) && promoted_for_printf.contains(node)))
-      note_value_type(context, expression->getType(), kernel);
+    if (expression && expression->isPRValue()) note_value_type(context, expression->getType(), kernel);
   }
   for (const VarDecl* variable : variables_of(function)) {
     if (address_space(context, variable->getType()) != LangAS::opencl_local) continue;

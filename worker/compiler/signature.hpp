@@ -8,7 +8,7 @@
 
 namespace clpool {
 
-/// A kernel's parameters, attributes and needs. Refuses a parameter that a job could not bind.
+/// A kernel's parameters, attributes and needs, except for doubles. Refuses a parameter that a job could not bind.
 wire::Kernel describe_kernel(const clang::FunctionDecl& function);
 
 /// Such as "uint" or "float4". Empty for what is not a number or a vector.

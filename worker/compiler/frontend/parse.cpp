@@ -14,6 +14,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
 #include "common/kernel/source.hpp"
+#include "worker/compiler/doubles/narrowing.hpp"
 #include "worker/compiler/frontend/link.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/frontend/unit_boundaries.hpp"
@@ -74,8 +75,9 @@ std::string device_header(const wire::Device& device) {
   if (device.vendor().starts_with("NVIDIA")) text += "#define __NV_CL_C_VERSION 120\n";
   for (const auto& extension : device.extensions())
     if (is_supported_extension(extension)) text += fmt::format("#define {} 1\n", extension);
-  // Both types always parse, so that a kernel which uses one is known to need it, and no constant is narrowed.
-  if (!device.fp64()) text += "#undef cl_khr_fp64\n#undef __opencl_c_fp64\n";
+  // Both types always parse, so that a kernel which uses one is known to need it.
+  if (!device.fp64())
+    text += "#undef cl_khr_fp64\n#undef __opencl_c_fp64\n#undef HUGE_VAL\n#define HUGE_VAL HUGE_VALF\n";
   if (!device.fp16()) text += "#undef cl_khr_fp16\n";
   return text + "#line 1 \"<built in>\"\n" + std::string(compiler_text("prelude.cl"));
 }
@@ -154,11 +156,15 @@ std::vector<std::string> clang_arguments(const std::vector<CompilerOptions>& uni
 class ParseAction : public clang::SyntaxOnlyAction {
  public:
   std::vector<CompilerOptions> units;
+  std::string* log_without_doubles = nullptr;  ///< The log, if the device has no doubles.
 
  private:
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
                                                         llvm::StringRef file) override {
-    return units.size() > 1 ? separate_units(compiler, units) : SyntaxOnlyAction::CreateASTConsumer(compiler, file);
+    auto consumer =
+        units.size() > 1 ? separate_units(compiler, units) : SyntaxOnlyAction::CreateASTConsumer(compiler, file);
+    if (!log_without_doubles) return consumer;
+    return excuse_double_functions(std::move(consumer), compiler, *log_without_doubles);
   }
 };
 
@@ -177,6 +183,10 @@ ParsedSource::ParsedSource(const wire::Source& source, const CompilerOptions& op
   const SourceUnits units = units_of(source);
   action.units = {options};
   for (const auto& unit : source.linked()) action.units.push_back(read_options(unit));
+  if (!device.fp64()) {
+    for (CompilerOptions& unit : action.units) unit.clang.emplace_back(single_precision_constants);
+    action.log_without_doubles = &log;
+  }
   const auto arguments = clang_arguments(action.units, device);
   std::vector<const char*> words(arguments.size());
   std::ranges::transform(arguments, words.begin(), &std::string::c_str);

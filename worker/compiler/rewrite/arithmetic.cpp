@@ -62,6 +62,8 @@ std::string FunctionWriter::comparable(const std::string& text, QualType type) {
 std::string FunctionWriter::operation(const BinaryOperator& expression) {
   const BinaryOperatorKind op = expression.getOpcode();
   const QualType type = expression.getType();
+  if (types_.is_emulated(expression.getLHS()->getType()) && op != BO_Comma && !expression.isLogicalOp())
+    return emulated_operation(expression);
   if (op == BO_Div || op == BO_Rem) {
     const std::string left = value(expression.getLHS());
     return division(op, type, left, value(expression.getRHS()), *expression.getRHS());
@@ -86,6 +88,7 @@ std::string FunctionWriter::chain(const BinaryOperator& expression) {
 
 std::string FunctionWriter::arithmetic(BinaryOperatorKind op, QualType type, const std::string& left,
                                        const std::string& right, const Expr* source) {
+  if (types_.is_emulated(type)) return emulated_arithmetic(op, type, left, right);
   const std::string sign = BinaryOperator::getOpcodeStr(op).str();
   if (!can_overflow(op, type)) return interpretable(op, type, fmt::format("({} {} {})", left, sign, right));
   return interpretable(op, type,
@@ -120,10 +123,12 @@ std::string FunctionWriter::division(BinaryOperatorKind op, QualType type, const
 std::string FunctionWriter::convert(const std::string& text, QualType from, QualType to) {
   if (context_.hasSameUnqualifiedType(from, to)) return text;
   const std::string name = types_.value(to);
-  if (to->isBooleanType()) return fmt::format("((uchar)({} != 0))", text);
+  if (to->isBooleanType()) return fmt::format("((uchar)({}{} != 0))", text, types_.is_emulated(from) ? " << 1" : "");
   if (to->isVectorType() && !from->isVectorType())
     return fmt::format("(({})({}))", name, convert(text, from, lane_type(to)));
   if (to->isVectorType()) return fmt::format("as_{}({})", name, text);
+  if (types_.is_emulated(to) || (types_.is_emulated(from) && to->isFloatingType()))
+    return emulated_conversion({text, from}, to);
   if (!from->isFloatingType() || !to->isIntegerType()) return fmt::format("(({}){})", name, text);
   const std::uint64_t bits = context_.getTypeSize(to);
   return fmt::format("(({}){})", name, saturate(text, from, bits < 32 ? "int" : bits > 64 ? "long" : name, ""));
@@ -131,6 +136,7 @@ std::string FunctionWriter::convert(const std::string& text, QualType from, Qual
 
 std::string FunctionWriter::saturate(const std::string& text, QualType from, std::string_view to,
                                      std::string_view rounding) {
+  if (types_.is_emulated(from)) return emulated_to_integer({text, from}, to, rounding);
   Steps steps;
   const std::string x = keep(types_.value(from), text, steps);
   return steps.then(fmt::format("convert_{0}_sat{1}({2} == {2} ? {2} : {3})", to, rounding, x, types_.zero(from)));

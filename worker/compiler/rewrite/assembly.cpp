@@ -12,6 +12,7 @@ using namespace clang;
 
 std::string FunctionWriter::assembly(const GCCAsmStmt& node) {
   if (node.isAsmGoto()) refuse(node, "asm goto is not supported");
+  if (has_emulated_operand(node)) refuse_emulated(node, "inline assembly");
   if (unit_.checked) return checked_assembly(node);
   const auto operand = [](StringRef name, StringRef constraint, const std::string& text) {
     return fmt::format("{}{}({})", name.empty() ? "" : "[" + name.str() + "]", string_literal(constraint), text);

@@ -129,6 +129,7 @@ std::optional<std::string> FunctionWriter::standard_call(const CallExpr& express
 }
 
 std::string FunctionWriter::number_call(const CallExpr& expression, StringRef name) {
+  if (has_emulated_operand(expression)) return emulated_call(expression, name);
   const QualType first = expression.getArg(0)->getType();
   if (name.startswith("convert_") && lane_type(first)->isFloatingType() &&
       lane_type(expression.getType())->isIntegerType())
@@ -160,7 +161,8 @@ std::string FunctionWriter::vector_transfer(const CallExpr& expression, StringRe
   };
 
   Steps steps;
-  const auto arguments = keep_arguments(expression, 0, expression.getNumArgs(), steps);
+  auto arguments = keep_arguments(expression, 0, expression.getNumArgs(), steps);
+  if (element->isHalfType() && types_.is_emulated(data)) arguments[0] = emulated_to_half({arguments[0], data}, name);
   const std::string at =
       keep(types_.pointer(space), moved(arguments.back(), space, arguments[write], true, stride), steps);
   // Drivers may move all four lanes of an aligned 3-vector, and its unaligned twin does the same job without.
@@ -193,8 +195,10 @@ std::string FunctionWriter::second_result(const CallExpr& expression, StringRef 
   const auto arguments = keep_arguments(expression, 0, last, steps);
   const Place target = pointee_place(expression.getArg(last), true, steps);
   const std::string second = keep(types_.value(target.type), types_.zero(target.type), steps);
-  const std::string first = keep(types_.value(expression.getType()),
-                                 fmt::format("{}({}, &{})", name.str(), fmt::join(arguments, ", "), second), steps);
+  const std::string call = types_.is_emulated(expression.getType())
+                               ? emulated_pair(expression, name, arguments, {second, target.type})
+                               : fmt::format("{}({}, &{})", name.str(), fmt::join(arguments, ", "), second);
+  const std::string first = keep(types_.value(expression.getType()), call, steps);
   steps.text += store(target, second) + ", ";
   return steps.then(first);
 }
@@ -238,6 +242,7 @@ CLP_INLINE void {}(clp_item* item, {} to0, {} from0, ulong count, ulong stride, 
 }
 
 std::string FunctionWriter::foreign_call(const CallExpr& expression, StringRef name) {
+  if (has_emulated_operand(expression)) refuse_emulated(expression, fmt::format("the function \"{}\"", name.str()));
   if (unit_.checked) refuse(expression, fmt::format("the function \"{}\" cannot be checked", name.str()));
   if (unit_.item_loops && name.contains("group"))
     refuse(expression, fmt::format("\"{}\" needs the driver's own groups, which this device does not use", name.str()));

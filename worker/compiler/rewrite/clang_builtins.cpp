@@ -45,6 +45,7 @@ std::optional<std::string> FunctionWriter::clang_builtin(const CallExpr& express
   std::string pattern;
   if (first->isFloatingType()) {
     if (!is_math_function(name) && !(name.consume_back("f") && is_math_function(name))) return {};
+    if (types_.is_emulated(first)) return emulated_call(expression, name);
     pattern = name.str() + std::array{"({0})", "({0}, {1})", "({0}, {1}, {2})"}.at(expression.getNumArgs() - 1);
   } else {
     // The width is in the name, as in clzl, labs and bswap32.
@@ -70,6 +71,8 @@ std::optional<std::string> FunctionWriter::clang_builtin(const CallExpr& express
 
 std::string FunctionWriter::converted_vector(const ConvertVectorExpr& expression) {
   const Expr* source = expression.getSrcExpr();
+  if (has_emulated_operand(expression))
+    return emulated_conversion({value(source), source->getType()}, expression.getType());
   const std::string to = types_.value(expression.getType());
   if (lane_type(source->getType())->isFloatingType() && lane_type(expression.getType())->isIntegerType())
     return saturate(value(source), source->getType(), to, "");

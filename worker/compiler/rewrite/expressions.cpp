@@ -24,6 +24,7 @@ std::string FunctionWriter::value(const Expr* expression) {
 std::string FunctionWriter::unguarded_value(const Expr& expression) {
   // Outside a call's arguments, one can only be discarded.
   if (is_handle(expression.getType())) return handle(&expression).facts;
+  if (auto constant = double_constant(expression)) return *constant;
   if (const auto* node = dyn_cast<CastExpr>(&expression)) return cast(*node);
   if (const auto* node = dyn_cast<BinaryOperator>(&expression)) return binary(*node);
   if (const auto* node = dyn_cast<UnaryOperator>(&expression)) return unary(*node);
@@ -63,6 +64,8 @@ std::string FunctionWriter::conditional(const AbstractConditionalOperator& expre
 }
 
 std::string FunctionWriter::truth(const Expr* expression) {
+  // Without the sign, as -0 is false too.
+  if (types_.is_emulated(expression->getType())) return fmt::format("({} << 1)", value(expression));
   return expression->getType()->isPointerType() ? fmt::format("({} != 0)", numeric_address(expression))
                                                 : value(expression);
 }
@@ -144,6 +147,7 @@ std::string FunctionWriter::unary(const UnaryOperator& expression) {
       return value(operand);
     case UO_Minus:
       if (type->isIntegerType()) return arithmetic(BO_Sub, type, types_.zero(type), value(operand));
+      if (types_.is_emulated(type)) return fmt::format("({} ^ F64_SIGN)", value(operand));
       return fmt::format("(-{})", value(operand));
     case UO_Not:
       return fmt::format("(~{})", value(operand));
@@ -176,7 +180,7 @@ std::string FunctionWriter::assignment(const BinaryOperator& expression) {
   // A product has to stay in the sum's expression for the driver to fuse them.
   if (const auto* product = dyn_cast<BinaryOperator>(source->IgnoreParens());
       compound && lane_type(type)->isFloatingType() && product && product->getOpcode() == BO_Mul &&
-      !hoisted_.contains(product)) {
+      !hoisted_.contains(product) && !types_.is_emulated(product->getType())) {
     const std::string first = keep(product->getLHS(), steps);
     result = fmt::format("({} * {})", first, keep(product->getRHS(), steps));
   } else {

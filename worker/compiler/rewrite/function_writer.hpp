@@ -62,6 +62,12 @@ class FunctionWriter {
     std::string facts;  ///< A `clp_image`, or a sampler's flags.
   };
 
+  /// An expression that has been written, with its type in the source.
+  struct Operand {
+    std::string text;
+    QualType type;
+  };
+
   /// A loop counter that is kept below the lengths of the buffers that it indexes.
   struct Fit {
     const clang::VarDecl* counter;
@@ -230,6 +236,33 @@ class FunctionWriter {
   std::optional<std::string> clang_builtin(const clang::CallExpr& expression, llvm::StringRef name);
   std::string converted_vector(const clang::ConvertVectorExpr& expression);
   std::string shuffled_vector(const clang::ShuffleVectorExpr& expression);
+
+  // doubles/emulation.cpp
+  /// The value, if this is a constant whose doubles need not reach the device.
+  std::optional<std::string> double_constant(const Expr& expression);
+  /// Whether the node or one of its children is, or points to, an emulated double.
+  bool has_emulated_operand(const clang::Stmt& node) const;
+  /// A call for each lane. A scalar operand serves them all, and `more` are further arguments.
+  std::vector<std::string> lane_calls(std::string_view function, std::vector<Operand> operands, std::string_view more,
+                                      Steps& steps);
+  /// Those calls as one value of the type named `result`.
+  std::string each_lane(std::string_view result, std::string_view function, std::vector<Operand> operands,
+                        std::string_view more = "");
+  std::string emulated_test(QualType result, std::string_view function, std::vector<Operand> operands);
+  std::string emulated_arithmetic(clang::BinaryOperatorKind op, QualType type, const std::string& left,
+                                  const std::string& right);
+  std::string emulated_operation(const clang::BinaryOperator& expression);
+  /// `rounding` is any name that ends in a mode such as `_rtz`, or has none for the default.
+  std::string emulated_conversion(const Operand& from, QualType to, llvm::StringRef rounding = "");
+  std::string emulated_to_integer(const Operand& from, llvm::StringRef to, llvm::StringRef rounding);
+  /// Floats that halves hold exactly.
+  std::string emulated_to_half(const Operand& from, llvm::StringRef rounding);
+  std::string emulated_call(const clang::CallExpr& expression, llvm::StringRef name);
+  std::string emulated_geometry(llvm::StringRef name, std::vector<Operand> operands);
+  /// The first result of a function that has two. It assigns the other to `second`.
+  std::string emulated_pair(const clang::CallExpr& expression, llvm::StringRef name,
+                            const std::vector<std::string>& arguments, const Operand& second);
+  [[noreturn]] void refuse_emulated(const clang::Stmt& node, std::string_view what) const;
 
   // printf.cpp
   std::string print(const clang::CallExpr& expression);

@@ -31,6 +31,7 @@ std::string FunctionWriter::literal(const APValue& constant, QualType type, bool
     if (number.getBitWidth() > 64) return fmt::format("(({}){}ULL)", name, digits);
     return fmt::format("(({}){}UL)", name, digits);
   }
+  if (types_.is_emulated(type)) return fmt::format("({:#x}UL)", constant.getFloat().bitcastToAPInt().getZExtValue());
   const double number = constant.getFloat().convertToDouble();
   const char* sign = std::signbit(number) ? "-" : "";
   if (!std::isfinite(number)) return fmt::format("(({}){}{})", name, sign, std::isnan(number) ? "NAN" : "INFINITY");

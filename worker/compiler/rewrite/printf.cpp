@@ -77,12 +77,18 @@ std::string FunctionWriter::printed_argument(const Expr* argument, char conversi
       !(wants_float ? lane_type(type)->isFloatingType() : lane_type(type)->isIntegerType()))
     refuse(*argument, fmt::format("this {} does not fit printf's %{}{}", type.getAsString(), modifiers, conversion));
 
+  if (types_.is_emulated(type)) refuse_emulated(*argument, "printf");
+
   if (type->isVectorType()) {
     const std::uint64_t size = types_.size(lane_type(type));
     modifiers = lanes + (size == 1 ? "hh" : size == 2 ? "h" : size == 4 ? "hl" : "l");
     return value(argument);
   }
   if (wants_float || conversion == 'c' || modifiers == "hl") modifiers.clear();
+  // Without doubles a constant is a float, but Clang merges that conversion with the promotion.
+  if (const auto* constant = dyn_cast<FloatingLiteral>(argument); constant && !unit_.device.fp64())
+    return literal(APValue(llvm::APFloat(static_cast<float>(constant->getValueAsApproximateDouble()))),
+                   context_.FloatTy);
   if (wants_float) return type->isHalfType() ? "(float)" + value(argument) : value(argument);
   if (modifiers == "ll" || modifiers == "z") modifiers = "l";
   return (modifiers == "l" ? "(long)" : "(int)") + value(argument);

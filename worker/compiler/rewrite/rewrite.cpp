@@ -5,6 +5,7 @@
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
 #include "common/kernel/obstacle.hpp"
+#include "worker/compiler/doubles/library.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
 #include "worker/compiler/rewrite/entry.hpp"
 #include "worker/compiler/texts.hpp"
@@ -17,8 +18,8 @@ std::string preamble(const wire::Device& device, const Unit& checked, const Unit
   std::string text = checked.interpreted ? "#pragma clang diagnostic ignored \"-Weverything\"\n" : "";
   for (const std::string& extension : device.extensions()) {
     const llvm::StringRef name = extension;
-    const bool wanted = name.endswith("_atomics") || name.endswith("_fp16") || name.endswith("_fp64") ||
-                        name.endswith("_3d_image_writes");
+    const bool wanted = name.endswith("_atomics") || name.endswith("_fp16") ||
+                        (name.endswith("_fp64") && !device.emulates_f64()) || name.endswith("_3d_image_writes");
     if (wanted && name.startswith("cl_khr_") && clang::isValidAsciiIdentifier(name))
       text += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
   }
@@ -63,8 +64,9 @@ bool write_program(const clang::ASTContext& context, const wire::Device& device,
     }
   }
   const bool images = llvm::any_of(program.kernels(), uses_images);
+  const std::string functions_text = checked.text() + unchecked.text();
   program.set_text(preamble(device, checked, unchecked) + std::string(images ? compiler_text("images.cl") : "") +
-                   checked.text() + unchecked.text() + entries);
+                   (device.emulates_f64() ? f64_library_for(functions_text) : "") + functions_text + entries);
   return whole;
 }
 

@@ -41,10 +41,14 @@ std::string TypeTable::number(QualType type) const {
   if (type->isSpecificBuiltinType(BuiltinType::ULongLong)) return "unsigned long long";
   std::string name = number_type_name(context_, type);
   if (name.empty()) throw Unsupported{type};
-  // A kernel that runs on such a device only ever moves these as bytes.
+  // A kernel that runs on such a device only ever moves these as bytes, or computes with their bits.
   if (!device_.fp16() && name.starts_with("half")) return "ushort" + name.substr(4);
-  if (!device_.fp64() && name.starts_with("double")) return "ulong" + name.substr(6);
+  if ((!device_.fp64() || device_.emulates_f64()) && name.starts_with("double")) return "ulong" + name.substr(6);
   return name;
+}
+
+bool TypeTable::is_emulated(QualType type) const {
+  return device_.emulates_f64() && lane_type(type)->isSpecificBuiltinType(BuiltinType::Double);
 }
 
 std::string TypeTable::value(QualType type) {

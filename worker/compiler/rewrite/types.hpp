@@ -35,6 +35,8 @@ class TypeTable {
   std::string accessed(clang::QualType type, std::uint64_t alignment, bool punned);
   std::string pointer(clang::LangAS space) const;
   std::string zero(clang::QualType type);
+  /// Whether it is a double, or a vector of them, that is computed with integers.
+  bool is_emulated(clang::QualType type) const;
 
   /// `text`, a value of `type`, as it is stored, and back.
   std::string to_stored(clang::QualType type, const std::string& text);

@@ -208,8 +208,6 @@ void require_local_memory(const wire::Dispatch& dispatch, const wire::Kernel& ke
 
 void require_features(const wire::Dispatch& dispatch, const wire::Kernel& kernel, const wire::Device& device) {
   if (const auto obstacle = obstacle_to(kernel, device)) throw Error(*obstacle);
-  if (dispatch.strict_floats() && !device.strict_floats())
-    fail(ErrorKind::unsupported, "{} needs strict floats, which {} lacks", kernel.name(), device.name());
   if (dispatch.strict_floats() && lack_of_doubles(kernel, device)) {
     fail(ErrorKind::unsupported,
          "{} computes with a double constant such as 0.5, which is a float on {} for lack of fp64, so strict floats "
@@ -217,6 +215,8 @@ void require_features(const wire::Dispatch& dispatch, const wire::Kernel& kernel
          "differ from other devices'; write 0.5f, or use `--f64 emulate`",
          kernel.name(), device.name());
   }
+  if (dispatch.strict_floats() && !device.strict_floats())
+    fail(ErrorKind::unsupported, "{} needs strict floats, which {} lacks", kernel.name(), device.name());
   if (!wire::Dispatch::OutOfBounds_IsValid(dispatch.out_of_bounds())) {
     fail(ErrorKind::bad_argument, "out-of-bounds mode {} is unknown", static_cast<int>(dispatch.out_of_bounds()));
   }

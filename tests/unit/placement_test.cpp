@@ -89,6 +89,24 @@ TEST_CASE("when nothing fits, each device has its say") {
   REQUIRE_ERROR(offers.order(), no_device, "type this", "no fp64");
 }
 
+TEST_CASE("a worker that does not emulate doubles is passed over when a job asks for that") {
+  Offers offers;
+  offers.add("old", wire::Device::GPU);
+  REQUIRE_ERROR(offers.order({.f64 = F64::emulate}), unsupported, "old:0", "cannot emulate doubles");
+  offers.add("new", wire::Device::CPU).mutable_offers(0)->mutable_device()->set_emulates_f64(true);
+  REQUIRE(offers.order({.f64 = F64::emulate}) == "new ");
+}
+
+TEST_CASE("for strict floats, devices that have doubles come first") {
+  Offers offers;
+  offers.add("narrow", wire::Device::GPU).mutable_offers(0)->mutable_device()->set_strict_floats(true);
+  auto& wide = *offers.add("wide", wire::Device::CPU).mutable_offers(0)->mutable_device();
+  wide.set_strict_floats(true);
+  wide.set_fp64(true);
+  REQUIRE(offers.order() == "narrow wide ");
+  REQUIRE(offers.order({.strict_floats = true}) == "wide narrow ");
+}
+
 TEST_CASE("a name must mean one kernel") {
   Offers offers;
   offers.add("a", wire::Device::GPU, "aaaa");

@@ -189,7 +189,9 @@ TEST_CASE_METHOD(Checked, "rule: local and constant memory fit the device") {
 }
 
 TEST_CASE_METHOD(Checked, "rule: the device has the features") {
-  REQUIRE_ERROR(dispatch(4, "global: 1"), unsupported, "fp64", "chip");
+  // With no obstacle from the compiler, its only doubles were constants.
+  dispatch(4, "global: 1");
+  REQUIRE_ERROR(dispatch(4, "global: 1 strict_floats: true"), unsupported, "fp64", "chip", "0.5f");
   REQUIRE_ERROR(dispatch(5, "global: 1"), unsupported, "fp16");
   REQUIRE_ERROR(dispatch(6, "global: 1 strict_floats: true"), unsupported, "strict");
 }

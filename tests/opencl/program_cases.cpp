@@ -16,11 +16,9 @@ TEST_CASE_METHOD(Rig, "the platform is alone, and says what it lacks") {
   CHECK(platforms == 1);
   CHECK(query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME) == "clpool");
   CHECK(query_text(clGetDeviceInfo, devices[0], CL_DEVICE_VERSION).starts_with("OpenCL 3.0 "));
-  CHECK(query<cl_bool>(clGetDeviceInfo, devices[0], CL_DEVICE_IMAGE_SUPPORT) == CL_FALSE);
   CHECK(query<cl_bitfield>(clGetDeviceInfo, devices[0], CL_DEVICE_SVM_CAPABILITIES) == 0);
   CHECK(clSVMAlloc(context, 0, 4, 0) == nullptr);
   CHECK(status_of(clCreatePipe, context, 0, 4, 4, nullptr) == CL_INVALID_OPERATION);
-  CHECK(status_of(clCreateImage, context, 0, nullptr, nullptr, nullptr) == CL_INVALID_OPERATION);
   char small = 0;
   CHECK(clGetDeviceInfo(devices[0], CL_DEVICE_NAME, 1, &small, nullptr) == CL_INVALID_VALUE);
   CHECK(clGetDeviceInfo(devices[0], 0, 0, nullptr, nullptr) == CL_INVALID_VALUE);

@@ -31,23 +31,11 @@ void refuse(auto&... entries) {
 }  // namespace
 
 void add_absent_calls(cl_icd_dispatch& t) {
-  // Images and samplers.
-  refuse<CL_INVALID_OPERATION>(t.clCreateImage, t.clCreateImage2D, t.clCreateImage3D, t.clCreateImageWithProperties,
-                               t.clCreateSampler, t.clCreateSamplerWithProperties, t.clEnqueueReadImage,
-                               t.clEnqueueWriteImage, t.clEnqueueCopyImage, t.clEnqueueFillImage, t.clEnqueueMapImage,
-                               t.clEnqueueCopyImageToBuffer, t.clEnqueueCopyBufferToImage);
-  refuse<CL_INVALID_MEM_OBJECT>(t.clGetImageInfo, t.clGetPipeInfo);
-  refuse<CL_INVALID_SAMPLER>(t.clRetainSampler, t.clReleaseSampler, t.clGetSamplerInfo);
-  t.clGetSupportedImageFormats = [](cl_context, cl_mem_flags, cl_mem_object_type, cl_uint, cl_image_format*,
-                                    cl_uint* count) {
-    if (count != nullptr) *count = 0;
-    return CL_SUCCESS;
-  };
-
   // Shared virtual memory and pipes.
   refuse<CL_INVALID_OPERATION>(t.clSVMAlloc, t.clSVMFree, t.clEnqueueSVMFree, t.clEnqueueSVMMemcpy,
                                t.clEnqueueSVMMemFill, t.clEnqueueSVMMap, t.clEnqueueSVMUnmap, t.clEnqueueSVMMigrateMem,
                                t.clSetKernelArgSVMPointer, t.clSetKernelExecInfo, t.clCreatePipe);
+  refuse<CL_INVALID_MEM_OBJECT>(t.clGetPipeInfo);
 
   // Code that is not OpenCL C, and the other optional parts of OpenCL 3.0.
   refuse<CL_INVALID_OPERATION>(t.clEnqueueNativeKernel, t.clCreateProgramWithIL, t.clSetProgramSpecializationConstant,

@@ -24,7 +24,8 @@ const cl_icd_dispatch& dispatch_table() {
   static const cl_icd_dispatch table = [] {
     cl_icd_dispatch made{};
     for (const auto add : {add_platform_calls, add_device_calls, add_context_calls, add_queue_calls, add_event_calls,
-                           add_memory_calls, add_transfer_calls, add_program_calls, add_kernel_calls, add_absent_calls})
+                           add_memory_calls, add_image_calls, add_sampler_calls, add_transfer_calls,
+                           add_image_transfer_calls, add_program_calls, add_kernel_calls, add_absent_calls})
       add(made);
     made.clGetExtensionFunctionAddress = extension_function;
     made.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id, const char* name) {

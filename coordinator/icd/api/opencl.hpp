@@ -35,6 +35,7 @@ struct _cl_device_id : clpool::icd::Handle {};
 struct _cl_context : clpool::icd::Handle {};
 struct _cl_command_queue : clpool::icd::Handle {};
 struct _cl_mem : clpool::icd::Handle {};
+struct _cl_sampler : clpool::icd::Handle {};
 struct _cl_program : clpool::icd::Handle {};
 struct _cl_kernel : clpool::icd::Handle {};
 struct _cl_event : clpool::icd::Handle {};

@@ -48,11 +48,7 @@ Info forwarded_info(const Device& device, cl_device_info query) {
 
 std::optional<Info> absent_feature_info(cl_device_info query) {
   switch (query) {
-    case CL_DEVICE_IMAGE_SUPPORT:
-    case CL_DEVICE_MAX_READ_IMAGE_ARGS:
-    case CL_DEVICE_MAX_WRITE_IMAGE_ARGS:
     case CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS:
-    case CL_DEVICE_MAX_SAMPLERS:
     case CL_DEVICE_IMAGE_PITCH_ALIGNMENT:
     case CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT:
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
@@ -74,13 +70,6 @@ std::optional<Info> absent_feature_info(cl_device_info query) {
     case CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT:
     case CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT:
       return info<cl_uint>(0);
-    case CL_DEVICE_IMAGE2D_MAX_WIDTH:
-    case CL_DEVICE_IMAGE2D_MAX_HEIGHT:
-    case CL_DEVICE_IMAGE3D_MAX_WIDTH:
-    case CL_DEVICE_IMAGE3D_MAX_HEIGHT:
-    case CL_DEVICE_IMAGE3D_MAX_DEPTH:
-    case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE:
-    case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE:
     case CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE:
     case CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE:
     case CL_DEVICE_PARENT_DEVICE:
@@ -103,6 +92,26 @@ std::optional<Info> absent_feature_info(cl_device_info query) {
   }
 }
 
+std::optional<Info> image_limit_info(const PoolDevice& device, cl_device_info query) {
+  switch (query) {
+    case CL_DEVICE_IMAGE_SUPPORT:
+    case CL_DEVICE_MAX_READ_IMAGE_ARGS:
+    case CL_DEVICE_MAX_WRITE_IMAGE_ARGS:
+    case CL_DEVICE_MAX_SAMPLERS:
+      return info<cl_uint>(device.has_images() ? device.property<cl_uint>(query) : 0);
+    case CL_DEVICE_IMAGE2D_MAX_WIDTH:
+    case CL_DEVICE_IMAGE2D_MAX_HEIGHT:
+    case CL_DEVICE_IMAGE3D_MAX_WIDTH:
+    case CL_DEVICE_IMAGE3D_MAX_HEIGHT:
+    case CL_DEVICE_IMAGE3D_MAX_DEPTH:
+    case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE:
+    case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE:
+      return info<std::size_t>(device.image_limit(query));
+    default:
+      return {};
+  }
+}
+
 std::optional<Info> language_info(const Device& device, cl_device_info query) {
   switch (query) {
     case CL_DEVICE_VERSION:
@@ -120,6 +129,10 @@ std::optional<Info> language_info(const Device& device, cl_device_info query) {
     case CL_DEVICE_OPENCL_C_FEATURES: {
       std::vector features{name_version("__opencl_c_int64", CL_MAKE_VERSION(3, 0, 0))};
       if (device.fp64) features.push_back(name_version("__opencl_c_fp64", CL_MAKE_VERSION(3, 0, 0)));
+      if (!device.image_formats.empty())
+        features.push_back(name_version("__opencl_c_images", CL_MAKE_VERSION(3, 0, 0)));
+      if (std::ranges::contains(device.extensions, "cl_khr_3d_image_writes"))
+        features.push_back(name_version("__opencl_c_3d_image_writes", CL_MAKE_VERSION(3, 0, 0)));
       return info_array(features);
     }
     case CL_DEVICE_EXTENSIONS_WITH_VERSION:
@@ -144,6 +157,7 @@ Info device_info(cl_device_id handle, cl_device_info query) {
   const PoolDevice& device = PoolDevice::from(handle);
   const Device& description = device.description;
   if (auto answer = absent_feature_info(query)) return std::move(*answer);
+  if (auto answer = image_limit_info(device, query)) return std::move(*answer);
   if (auto answer = language_info(description, query)) return std::move(*answer);
   switch (query) {
     case CL_DEVICE_PLATFORM:

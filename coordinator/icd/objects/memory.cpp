@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "coordinator/icd/objects/image.hpp"
 #include "coordinator/icd/scheduling/queue.hpp"
 
 namespace clpool::icd {
@@ -11,36 +12,13 @@ constexpr cl_mem_flags kernel_access_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONL
 constexpr cl_mem_flags host_access_flags = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
 constexpr cl_mem_flags host_pointer_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
-void require_flags(cl_mem_flags flags, cl_mem_flags also_known) {
-  require((flags & ~(kernel_access_flags | host_access_flags | also_known)) == 0 &&
-              std::popcount(flags & kernel_access_flags) <= 1 && std::popcount(flags & host_access_flags) <= 1,
-          CL_INVALID_VALUE);
-}
-
-cl_mem create_buffer_with_properties(cl_context handle, const cl_mem_properties* properties, cl_mem_flags flags,
+cl_mem create_buffer_with_properties(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
                                      std::size_t size, void* host) {
-  const auto memory = std::make_shared<Memory>();
-  memory->context = Context::from(handle).shared_from_this();
-  const auto& streams = memory->context->streams;
-  memory->properties = property_list(properties);
-  require(memory->properties.size() <= 1, CL_INVALID_PROPERTY);
-  require_flags(flags, host_pointer_flags);
-  const bool uses = (flags & CL_MEM_USE_HOST_PTR) != 0;
-  const bool copies = (flags & CL_MEM_COPY_HOST_PTR) != 0;
-  require(!uses || (flags & host_pointer_flags) == CL_MEM_USE_HOST_PTR, CL_INVALID_VALUE);
-  require(size > 0 && std::ranges::any_of(streams, [&](auto& one) { return size <= one->device.largest_buffer(); }),
-          CL_INVALID_BUFFER_SIZE);
-  require((host != nullptr) == (uses || copies), CL_INVALID_HOST_PTR);
-
-  std::shared_ptr<std::byte> initial;
-  if (copies) {
-    const Unlocked unlocked;
-    initial = host_copy(host, size);
-  }
-  memory->flags = flags != 0 ? flags : CL_MEM_READ_WRITE;
+  const auto memory = Memory::make(context, properties, flags);
+  const auto fits = [&](const auto& stream) { return size <= stream->device.largest_buffer(); };
+  require(size > 0 && std::ranges::any_of(memory->context->streams, fits), CL_INVALID_BUFFER_SIZE);
   memory->size = size;
-  memory->program_memory = uses ? static_cast<std::byte*>(host) : nullptr;
-  memory->contents = std::make_shared<Contents>(size, streams.size(), std::move(initial), memory->program_memory);
+  memory->own_contents({host, size});
   return memory->hand_out();
 }
 
@@ -48,9 +26,9 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, std::size_t size, v
   return create_buffer_with_properties(context, nullptr, flags, size, host);
 }
 
-/// A sub-buffer may narrow its parent's access, and inherits what it leaves open.
-cl_mem_flags sub_buffer_flags(cl_mem_flags parent, cl_mem_flags asked) {
-  require_flags(asked, 0);
+/// A sub-buffer, or an image on a buffer, may narrow its parent's access, and inherits what it leaves open.
+cl_mem_flags inherited_flags(cl_mem_flags parent, cl_mem_flags asked) {
+  require((asked & host_pointer_flags) == 0, CL_INVALID_VALUE);
   const auto choose = [&](cl_mem_flags group, cl_mem_flags widest, cl_mem_flags narrowest) {
     const cl_mem_flags old = parent & group;
     const cl_mem_flags wanted = asked & group;
@@ -63,7 +41,7 @@ cl_mem_flags sub_buffer_flags(cl_mem_flags parent, cl_mem_flags asked) {
 
 cl_mem create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_type type, const void* details) {
   Memory& parent = Memory::from(handle);
-  require(!parent.parent, CL_INVALID_MEM_OBJECT);
+  require(!parent.parent && !parent.shape, CL_INVALID_MEM_OBJECT);
   require(type == CL_BUFFER_CREATE_TYPE_REGION && details != nullptr, CL_INVALID_VALUE);
   const auto& region = *static_cast<const cl_buffer_region*>(details);
   require(region.size > 0, CL_INVALID_BUFFER_SIZE);
@@ -74,14 +52,9 @@ cl_mem create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_typ
   };
   require(std::ranges::any_of(parent.context->streams, is_aligned), CL_MISALIGNED_SUB_BUFFER_OFFSET);
 
-  const auto memory = std::make_shared<Memory>();
-  memory->flags = sub_buffer_flags(parent.flags, flags);
-  memory->context = parent.context;
-  memory->parent = parent.shared_from_this();
-  memory->contents = parent.contents;
-  memory->origin = region.origin;
+  const auto memory = Memory::make(parent.context.get(), nullptr, flags);
   memory->size = region.size;
-  if (parent.program_memory != nullptr) memory->program_memory = parent.program_memory + region.origin;
+  memory->share_contents(parent, region.origin);
   return memory->hand_out();
 }
 
@@ -89,7 +62,7 @@ Info memory_info(cl_mem handle, cl_mem_info query) {
   const Memory& memory = Memory::from(handle);
   switch (query) {
     case CL_MEM_TYPE:
-      return info<cl_mem_object_type>(CL_MEM_OBJECT_BUFFER);
+      return info<cl_mem_object_type>(memory.shape ? object_type_of(memory.shape->type) : CL_MEM_OBJECT_BUFFER);
     case CL_MEM_FLAGS:
       return info<cl_mem_flags>(memory.flags);
     case CL_MEM_SIZE:
@@ -105,7 +78,7 @@ Info memory_info(cl_mem handle, cl_mem_info query) {
     case CL_MEM_ASSOCIATED_MEMOBJECT:
       return info<cl_mem>(memory.parent.get());
     case CL_MEM_OFFSET:
-      return info<std::size_t>(memory.origin);
+      return info<std::size_t>(memory.shape ? 0 : memory.origin);
     case CL_MEM_USES_SVM_POINTER:
       return info<cl_bool>(CL_FALSE);
     case CL_MEM_PROPERTIES:
@@ -121,14 +94,87 @@ void add_memory_farewell(cl_mem handle, void(CL_CALLBACK* callback)(cl_mem, void
 
 }  // namespace
 
+void require_memory_flags(cl_mem_flags flags) {
+  require((flags & ~(kernel_access_flags | host_access_flags | host_pointer_flags)) == 0 &&
+              std::popcount(flags & kernel_access_flags) <= 1 && std::popcount(flags & host_access_flags) <= 1 &&
+              ((flags & CL_MEM_USE_HOST_PTR) == 0 || (flags & host_pointer_flags) == CL_MEM_USE_HOST_PTR),
+          CL_INVALID_VALUE);
+}
+
+std::shared_ptr<Memory> Memory::make(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags) {
+  auto memory = std::make_shared<Memory>();
+  memory->context = Context::from(context).shared_from_this();
+  memory->properties = property_list(properties);
+  require(memory->properties.size() <= 1, CL_INVALID_PROPERTY);
+  require_memory_flags(flags);
+  memory->flags = flags;
+  return memory;
+}
+
 Memory& Memory::in(const Context& context, cl_mem handle) {
   Memory& memory = from(handle);
   require(memory.context.get() == &context, CL_INVALID_CONTEXT);
   return memory;
 }
 
+Memory& Memory::buffer_in(const Context& context, cl_mem handle) {
+  Memory& memory = in(context, handle);
+  require(!memory.shape, CL_INVALID_MEM_OBJECT);
+  return memory;
+}
+
+Memory& Memory::image_in(const Context& context, cl_mem handle) {
+  Memory& memory = in(context, handle);
+  require(memory.shape.has_value(), CL_INVALID_MEM_OBJECT);
+  return memory;
+}
+
+void Memory::own_contents(const HostBlock& host) {
+  const bool uses = (flags & CL_MEM_USE_HOST_PTR) != 0;
+  const bool copies = (flags & CL_MEM_COPY_HOST_PTR) != 0;
+  require(static_cast<bool>(host) == (uses || copies), CL_INVALID_HOST_PTR);
+  if (flags == 0) flags = CL_MEM_READ_WRITE;
+  program_memory = uses ? host.start : nullptr;
+  pitches = uses ? host.pitches : pitches_for(host.region, 0, 0);
+  contents = std::make_shared<Contents>(size, shape, host);
+  if (!copies) return;
+  // No other thread knows of it yet.
+  const Unlocked unlocked;
+  contents->copy_program_memory();
+}
+
+void Memory::share_contents(Memory& buffer, std::size_t offset) {
+  flags = inherited_flags(buffer.flags, flags);
+  parent = buffer.shared_from_this();
+  contents = buffer.contents;
+  origin = buffer.origin + offset;
+  pitches = {0, size, size};
+  if (buffer.program_memory != nullptr) program_memory = buffer.program_memory + offset;
+}
+
+ImageRegion Memory::whole() const {
+  return {{}, shape ? Pixels{shape->width, shape->height, shape->depth} : Pixels{size, 1, 1}};
+}
+
+void Memory::require_within(const ImageRegion& region) const {
+  const Pixels all = whole().size;
+  for (std::size_t d = 0; d < all.size(); ++d) {
+    const std::uint64_t count = region.size[d];
+    require(count > 0 && count <= all[d] && region.origin[d] <= all[d] - count, CL_INVALID_VALUE);
+  }
+}
+
+Region Memory::bytes_of(const ImageRegion& region) const {
+  return {region.size[0] * (shape ? element_size(shape->format) : 1), region.size[1], region.size[2]};
+}
+
+HostBlock Memory::mapped(const ImageRegion& region) {
+  const auto [x, y, z] = bytes_of({.size = region.origin});
+  return {mapped_base() + x + y * pitches.row_pitch + z * pitches.slice_pitch, bytes_of(region), pitches};
+}
+
 std::byte* Memory::mapped_base() {
-  if (parent) return parent->mapped_base() + origin;
+  if (parent) return parent->mapped_base() + (origin - parent->origin);
   if (program_memory != nullptr) return program_memory;
   if (!own_memory) own_memory = host_memory(size);
   return own_memory.get();
@@ -137,7 +183,7 @@ std::byte* Memory::mapped_base() {
 void Memory::on_release(bool last) {
   if (!last || program_memory == nullptr) return;
   if (CommandQueue::holds_use_of(*contents)) contents->copy_program_memory();
-  context->await_transfers({program_memory, size});
+  context->await_transfers(mapped(whole()).span());
 }
 
 void add_memory_calls(cl_icd_dispatch& table) {

@@ -30,6 +30,13 @@ std::string setting(const char* name) {
   return value != nullptr ? value : "";
 }
 
+F64 f64_setting() {
+  const std::string word = setting("CLPOOL_F64");
+  if (word == "emulate") return F64::emulate;
+  if (word.empty() || word == "native") return F64::native;
+  throw Error(ErrorKind::bad_input, "CLPOOL_F64 must be native or emulate, not \"" + word + '"');
+}
+
 template <class Api>
 void list_handles(const auto& all, cl_uint room, Api** handles, cl_uint* count, cl_int if_none) {
   require(handles != nullptr ? room > 0 : count != nullptr, CL_INVALID_VALUE);
@@ -152,16 +159,18 @@ std::unique_ptr<Platform::Found> Platform::ask_pool() {
   const std::string mode = setting("CLPOOL_DRIVER");
   if (mode == "off") return found;
   try {
+    const F64 f64 = f64_setting();
     const std::string on = setting("CLPOOL_ON");
     const bool local = on.substr(0, on.find(':')) == "local";
     found->pool = local ? Pool::local() : Pool::open();
     found->publishes = local || mode == "publish";
     // Loaders count every platform's devices as they start, so a silent worker would hold up any OpenCL program.
-    for (Device& device : found->pool->devices({.on = on, .hurry = !local}))
+    for (Device& device : found->pool->devices({.on = on, .hurry = !local, .f64 = f64}))
       found->devices.emplace_back().description = std::move(device);
   } catch (const Error& error) {
     // A program that merely found the driver registered may not be after the pool at all.
-    if (!mode.empty()) Reporter().report(std::string("the platform has no devices: ") + error.what());
+    if (!mode.empty() || error.kind() == ErrorKind::bad_input)
+      Reporter().report(std::string("the platform has no devices: ") + error.what());
   }
   return found;
 }

@@ -36,6 +36,13 @@ struct PoolDevice : _cl_device_id {
       std::memcpy(&otherwise, found->second.data(), sizeof(T));
     return otherwise;
   }
+  bool has_images() const { return !description.image_formats.empty(); }
+  /// The answer to a query such as CL_DEVICE_IMAGE2D_MAX_WIDTH. Kernels count pixels in ints.
+  std::size_t image_limit(cl_device_info query) const {
+    return has_images() ? std::min<std::size_t>(property<std::size_t>(query), INT32_MAX) : 0;
+  }
+  /// CL_SUCCESS if it can hold that image for the kernel access in `flags`, or else the specification's reason.
+  cl_int image_status(const ImageShape& shape, cl_mem_flags flags) const;
   /// A working link, on which one more context is counted. It may wait.
   std::shared_ptr<Link> connect();
   /// Whether so many more bytes on `link` fit into the member's share, which all links draw on.

@@ -2,6 +2,7 @@
 
 #include <clpool/obstacle.hpp>
 
+#include "coordinator/icd/objects/sampler.hpp"
 #include "coordinator/icd/scheduling/event.hpp"
 
 namespace clpool::icd {
@@ -9,7 +10,7 @@ namespace {
 
 bool takes_same_arguments(const Signature& a, const Signature& b) {
   return std::ranges::equal(a.parameters, b.parameters, [](const Parameter& x, const Parameter& y) {
-    return x.space == y.space && x.type.size == y.type.size;
+    return x.space == y.space && x.type.size == y.type.size && x.image == y.image && x.is_sampler == y.is_sampler;
   });
 }
 
@@ -60,25 +61,43 @@ const Parameter& parameter_at(const KernelObject& kernel, cl_uint index) {
   return kernel.signature->parameters[index];
 }
 
+/// The handle that an argument holds. No value at all stands for null.
+template <class Api>
+Api* handle_in(std::size_t size, const void* value) {
+  require(size == sizeof(void*), CL_INVALID_ARG_SIZE);
+  Api* handle = nullptr;
+  if (value != nullptr) std::memcpy(static_cast<void*>(&handle), value, size);
+  return handle;
+}
+
+Memory& memory_for(const KernelObject& kernel, const Parameter& parameter, cl_mem handle) {
+  Memory& memory = Memory::from(handle);
+  require(memory.context == kernel.program->context, CL_INVALID_MEM_OBJECT);
+  require(memory.shape.transform([](const ImageShape& shape) { return shape.type; }) == parameter.image,
+          CL_INVALID_MEM_OBJECT);
+  const cl_mem_flags forbidding = parameter.may_write ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY;
+  require(!parameter.image || (memory.flags & forbidding) == 0, CL_INVALID_ARG_VALUE);
+  return memory;
+}
+
 void set_argument(cl_kernel handle, cl_uint index, std::size_t size, const void* value) {
   KernelObject& kernel = KernelObject::from(handle);
   const Parameter& parameter = parameter_at(kernel, index);
   KernelObject::Slot slot{.is_set = true};
-  if (parameter.space == Space::value) {
-    require(value != nullptr, CL_INVALID_ARG_VALUE);
+  require(value != nullptr || (parameter.space != Space::value && !parameter.image), CL_INVALID_ARG_VALUE);
+  if (parameter.is_sampler) {
+    const SamplerObject& sampler = SamplerObject::from(handle_in<_cl_sampler>(size, value));
+    require(sampler.context == kernel.program->context, CL_INVALID_SAMPLER);
+    kernel.values.set(index, sampler.settings);
+  } else if (parameter.space == Space::value) {
     require(size == parameter.type.size, CL_INVALID_ARG_SIZE);
     kernel.values.set(index, RawValue{{static_cast<const char*>(value), size}});
   } else if (parameter.space == Space::local) {
     require(value == nullptr, CL_INVALID_ARG_VALUE);
     require(size > 0, CL_INVALID_ARG_SIZE);
     kernel.values.set(index, LocalBytes{size});
-  } else {
-    require(size == sizeof(cl_mem), CL_INVALID_ARG_SIZE);
-    if (cl_mem buffer = value != nullptr ? *static_cast<const cl_mem*>(value) : nullptr) {
-      Memory& memory = Memory::from(buffer);
-      require(memory.context == kernel.program->context, CL_INVALID_MEM_OBJECT);
-      slot.buffer = memory.weak_from_this();
-    }
+  } else if (cl_mem memory = handle_in<_cl_mem>(size, value); memory != nullptr || parameter.image) {
+    slot.memory = memory_for(kernel, parameter, memory).weak_from_this();
   }
   kernel.slots[index] = std::move(slot);
 }
@@ -112,6 +131,7 @@ Info kernel_info(cl_kernel handle, cl_kernel_info query) {
 Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info query) {
   const Parameter& parameter = parameter_at(KernelObject::from(handle), index);
   const Space space = parameter.space;
+  const bool is_pointer = space != Space::value && !parameter.image;
   switch (query) {
     case CL_KERNEL_ARG_ADDRESS_QUALIFIER:
       return info<cl_kernel_arg_address_qualifier>(space == Space::global     ? CL_KERNEL_ARG_ADDRESS_GLOBAL
@@ -119,15 +139,17 @@ Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info query) {
                                                    : space == Space::local    ? CL_KERNEL_ARG_ADDRESS_LOCAL
                                                                               : CL_KERNEL_ARG_ADDRESS_PRIVATE);
     case CL_KERNEL_ARG_ACCESS_QUALIFIER:
-      return info<cl_kernel_arg_access_qualifier>(CL_KERNEL_ARG_ACCESS_NONE);
+      return info<cl_kernel_arg_access_qualifier>(!parameter.image      ? CL_KERNEL_ARG_ACCESS_NONE
+                                                  : parameter.may_write ? CL_KERNEL_ARG_ACCESS_WRITE_ONLY
+                                                                        : CL_KERNEL_ARG_ACCESS_READ_ONLY);
     case CL_KERNEL_ARG_TYPE_NAME: {
       std::string name = parameter.type.name;
       if (constexpr std::string_view prefix = "unsigned "; name.starts_with(prefix))
         name.replace(0, prefix.size(), "u");
-      return info_text(space == Space::value ? name : name + '*');
+      return info_text(is_pointer ? name + '*' : name);
     }
     case CL_KERNEL_ARG_TYPE_QUALIFIER:
-      if (space == Space::value) return info<cl_kernel_arg_type_qualifier>(CL_KERNEL_ARG_TYPE_NONE);
+      if (!is_pointer) return info<cl_kernel_arg_type_qualifier>(CL_KERNEL_ARG_TYPE_NONE);
       return info<cl_kernel_arg_type_qualifier>(
           (parameter.is_const || space == Space::constant ? CL_KERNEL_ARG_TYPE_CONST : 0) |
           (parameter.is_restrict ? CL_KERNEL_ARG_TYPE_RESTRICT : 0) |

@@ -8,8 +8,8 @@ namespace clpool::icd {
 struct KernelObject : Object<KernelObject, _cl_kernel, CL_INVALID_KERNEL> {
   struct Slot {
     bool is_set = false;
-    /// A kernel must not keep its buffers alive.
-    std::optional<std::weak_ptr<Memory>> buffer;
+    /// A kernel must not keep its buffers and images alive.
+    std::optional<std::weak_ptr<Memory>> memory;
   };
 
   KernelObject(ProgramObject& owner, const std::string& name);
@@ -22,7 +22,7 @@ struct KernelObject : Object<KernelObject, _cl_kernel, CL_INVALID_KERNEL> {
   std::vector<std::optional<Kernel>> by_device;
   const Signature* signature = nullptr;
   std::vector<Slot> slots;
-  Arguments values;  ///< With null for each buffer.
+  Arguments values;  ///< With null for each memory object.
 };
 
 /// clEnqueueNDRangeKernel.

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "coordinator/icd/programs/kernel.hpp"
 #include "coordinator/icd/scheduling/queue.hpp"
 
@@ -37,15 +39,16 @@ void launch_kernel(cl_command_queue queue_handle, cl_kernel kernel_handle, cl_ui
   const Kernel& kernel = object.on(queue.stream);
   require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION);
 
-  Arguments arguments = object.values;
   std::vector<Use> uses;
+  std::vector<std::size_t> positions;
   uses.reserve(object.slots.size());
+  positions.reserve(object.slots.size());
   for (std::size_t i = 0; i < object.slots.size(); ++i) {
-    const auto& [is_set, buffer] = object.slots[i];
-    require(is_set && !(buffer && buffer->expired()), CL_INVALID_KERNEL_ARGS);
-    if (!buffer) continue;
-    uses.push_back({buffer->lock(), kernel.signature().parameters[i].may_write ? Use::writes : Use::reads});
-    arguments.set(i, uses.back().memory->on(queue.stream));
+    const auto& [is_set, memory] = object.slots[i];
+    require(is_set && !(memory && memory->expired()), CL_INVALID_KERNEL_ARGS);
+    if (!memory) continue;
+    positions.push_back(i);
+    uses.push_back({memory->lock(), kernel.signature().parameters[i].may_write ? Use::writes : Use::reads});
   }
 
   const Grid grid{sizes_of(global, dimensions), sizes_of(local, dimensions), sizes_of(offset, dimensions)};
@@ -55,9 +58,13 @@ void launch_kernel(cl_command_queue queue_handle, cl_kernel kernel_handle, cl_ui
   require_opencl_grid(grid, queue.stream.device.description);
   command.uses = uses;
   command.kernel = &kernel;
+  Arguments arguments = object.values;
+  queue.place(command);
+  for (const auto [position, use] : std::views::zip(positions, uses))
+    arguments.set(position, use.memory->shape ? Value(use.image()) : Value(use.bytes()));
   command.weight = 1;
   for (const std::uint64_t size : sizes) command.weight *= size;
-  queue.enqueue(command, [kernel, grid, arguments = std::move(arguments)](List& list) {
+  queue.enqueue(command, [kernel, grid, arguments = std::move(arguments)](List& list, Uses) {
     list.dispatch(kernel, grid, arguments, launch_options);
   });
 }

@@ -5,66 +5,68 @@
 
 namespace clpool::icd {
 
-std::shared_ptr<std::byte> host_memory(std::size_t size) {
-  constexpr std::align_val_t page{4096};
-  return {static_cast<std::byte*>(::operator new(size, page)),
-          [](std::byte* bytes) { ::operator delete(bytes, page); }};
+Allocation::Allocation(std::shared_ptr<Link> link, std::uint64_t size, const std::optional<ImageShape>& shape)
+    : image(shape ? link->session.image(*shape) : Image()),
+      bytes(shape ? image.bytes(0, size) : link->session.raw_buffer(size)),
+      link_(std::move(link)),
+      counted_(counted_bytes(size, shape)) {
+  link_->allocated += counted_;
 }
 
-std::shared_ptr<std::byte> host_copy(const void* bytes, std::size_t size) {
-  auto copy = host_memory(size);
-  std::memcpy(copy.get(), bytes, size);
-  return copy;
+std::uint64_t Allocation::counted_bytes(std::uint64_t size, const std::optional<ImageShape>& shape) {
+  if (!shape) return size;
+  const auto padded = [](std::uint64_t count, std::uint64_t unit) { return (count + unit - 1) / unit * unit; };
+  return padded(shape->width * element_size(shape->format), 64) * (shape->height > 1 ? padded(shape->height, 8) : 1) *
+         shape->depth;
 }
 
-Contents::Contents(std::size_t size, std::size_t devices, std::shared_ptr<std::byte> initial,
-                   const void* program_memory)
-    : size_(size), copies_(devices), program_memory_(program_memory), on_host_(std::move(initial)) {}
-
-Contents::~Contents() {
-  for (const Copy& copy : copies_) {
-    if (copy.link) copy.link->released += size_;
-  }
+Contents::Copy& Contents::copy_on(const Stream& stream) {
+  if (stream.place >= copies_.size()) copies_.resize(stream.place + 1);
+  return copies_[stream.place];
 }
 
 bool Contents::try_to_allocate(Stream& stream) {
-  Copy& copy = copies_[stream.place];
-  if (copy.buffer) return true;
-  if (!stream.device.has_room(*stream.link, size_)) return false;
+  Copy& copy = copy_on(stream);
+  if (copy.allocation) return true;
+  if (shape_) {
+    const cl_int status = stream.device.image_status(*shape_, CL_MEM_READ_WRITE);
+    require(status == CL_SUCCESS, status);
+  }
+  if (!stream.device.has_room(*stream.link, Allocation::counted_bytes(size_, shape_))) return false;
   try {
-    copy.buffer = stream.link->session.raw_buffer(size_);
+    copy.allocation = std::make_shared<Allocation>(stream.link, size_, shape_);
   } catch (const Error&) {
     return false;
   }
-  copy.link = stream.link;
-  copy.link->allocated += size_;
   return true;
 }
 
-const RawBuffer& Contents::on(Stream& stream) {
+std::shared_ptr<Allocation> Contents::on(Stream& stream) {
   if (!try_to_allocate(stream)) {
     // Released buffers count until their commands have run, and the program may be far ahead of the device.
     stream.drain();
     if (!try_to_allocate(stream)) stream.device.await_other_releases(*stream.link);
     require(try_to_allocate(stream), CL_MEM_OBJECT_ALLOCATION_FAILURE);
   }
-  return copies_[stream.place].buffer;
+  return copy_on(stream).allocation;
 }
 
 void Contents::fetch(Stream& from) {
   on_host_ = host_memory(size_);
   fetch_ = from.open();
   fetch_->kept.push_back(on_host_);
-  from.list().read(on(from), {on_host_.get(), size_});
+  from.list().read(copy_on(from).allocation->bytes, {on_host_.get(), size_});
   from.watch(*fetch_);
 }
 
 void Contents::copy_program_memory() {
-  if (program_memory_ != nullptr) on_host_ = host_copy(std::exchange(program_memory_, nullptr), size_);
+  if (!program_memory_) return;
+  on_host_ = program_memory_.packed_copy();
+  program_memory_ = {};
 }
 
 bool Contents::bring_to(Stream& stream) {
-  Copy& copy = copies_[stream.place];
+  Copy& copy = copy_on(stream);
   if (copy.current_on != nullptr) return true;
   copy_program_memory();
   cl_int loss = CL_SUCCESS;
@@ -83,7 +85,7 @@ bool Contents::bring_to(Stream& stream) {
   }
   if (on_host_) {
     stream.open()->kept.push_back(on_host_);
-    stream.list().write(on(stream), {on_host_.get(), size_});
+    stream.list().write(copy.allocation->bytes, {on_host_.get(), size_});
     stream.add_weight(size_);
   }
   on_host_.reset();
@@ -94,8 +96,8 @@ bool Contents::bring_to(Stream& stream) {
 
 void Contents::written_by(Stream& stream) {
   for (Copy& copy : copies_) copy.current_on = nullptr;
-  copies_[stream.place].current_on = &stream;
-  program_memory_ = nullptr;
+  copy_on(stream).current_on = &stream;
+  program_memory_ = {};
   on_host_.reset();
   fetch_.reset();
 }

@@ -1,27 +1,39 @@
 #pragma once
 
-#include <cstdlib>
-
 #include "coordinator/icd/scheduling/stream.hpp"
 
 namespace clpool::icd {
 
-/// Uninitialised host memory, aligned to a page.
-std::shared_ptr<std::byte> host_memory(std::size_t size);
-std::shared_ptr<std::byte> host_copy(const void* bytes, std::size_t size);
+/// A buffer or an image in one session, which counts against the member's share while it lives.
+class Allocation {
+ public:
+  Allocation(std::shared_ptr<Link> link, std::uint64_t size, const std::optional<ImageShape>& shape);
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  ~Allocation() { link_->released += counted_; }
 
-/// A buffer's bytes: which of the context's devices hold them, and how they get to another. A device has a copy from
-/// its first use on. They move as a whole, through the host.
+  /// What the worker counts for it.
+  static std::uint64_t counted_bytes(std::uint64_t size, const std::optional<ImageShape>& shape);
+
+  const Image image;  ///< Empty for a buffer.
+  const RawBuffer bytes;
+
+ private:
+  std::shared_ptr<Link> link_;
+  std::uint64_t counted_;
+};
+
+/// The bytes of a buffer, or the packed pixels of an image: which of the context's streams hold them, and how they get
+/// to another. A stream has a copy from its first use on. They move as a whole, through the host.
 class Contents {
  public:
-  /// `program_memory` is read at the first use. Without it or `initial`, the bytes start as zeros.
-  Contents(std::size_t size, std::size_t devices, std::shared_ptr<std::byte> initial, const void* program_memory);
-  Contents(const Contents&) = delete;
-  Contents& operator=(const Contents&) = delete;
-  ~Contents();
+  /// `program_memory` is read at the first use. Without it, the bytes start as zeros.
+  Contents(std::size_t size, std::optional<ImageShape> shape, const HostBlock& program_memory)
+      : size_(size), shape_(shape), program_memory_(program_memory) {}
 
-  /// The device's copy, current or not. It may wait for room.
-  const RawBuffer& on(Stream& stream);
+  std::size_t size() const { return size_; }
+  /// The stream's copy, current or not. It may wait for room.
+  std::shared_ptr<Allocation> on(Stream& stream);
   /// True if the copy is current for the stream's next command. Otherwise the bytes are on their way, and the driver's
   /// thread will look again when they arrive, or they are lost and the stream has failed.
   bool bring_to(Stream& stream);
@@ -32,16 +44,17 @@ class Contents {
 
  private:
   struct Copy {
-    RawBuffer buffer;
-    std::shared_ptr<Link> link;  ///< Where it is counted.
+    std::shared_ptr<Allocation> allocation;
     Stream* current_on = nullptr;
   };
+  Copy& copy_on(const Stream& stream);
   bool try_to_allocate(Stream& stream);
   void fetch(Stream& from);
 
   std::size_t size_;
-  std::vector<Copy> copies_;
-  const void* program_memory_;
+  std::optional<ImageShape> shape_;
+  std::vector<Copy> copies_;  ///< By the stream's place.
+  HostBlock program_memory_;
   std::shared_ptr<std::byte> on_host_;
   std::shared_ptr<Batch> fetch_;  ///< What fills `on_host_`.
 };

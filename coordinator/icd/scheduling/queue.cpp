@@ -8,7 +8,8 @@ namespace {
 struct HoldingQueues : std::vector<std::shared_ptr<CommandQueue>> {};
 
 bool is_read(cl_command_type type) {
-  return type == CL_COMMAND_READ_BUFFER || type == CL_COMMAND_READ_BUFFER_RECT || type == CL_COMMAND_MAP_BUFFER;
+  return type == CL_COMMAND_READ_BUFFER || type == CL_COMMAND_READ_BUFFER_RECT || type == CL_COMMAND_MAP_BUFFER ||
+         type == CL_COMMAND_READ_IMAGE || type == CL_COMMAND_MAP_IMAGE;
 }
 
 void require_success(cl_int status) { require(status == CL_SUCCESS, status); }
@@ -19,7 +20,7 @@ bool CommandQueue::is_met(const EventObject& event) const {
   return event.status() == CL_COMPLETE || (event.batch && &event.stream() == &stream);
 }
 
-bool CommandQueue::bring_in(std::span<const Use> uses) {
+bool CommandQueue::bring_in(Uses uses) {
   bool all_here = true;
   for (const Use& use : uses) all_here &= use.kind == Use::replaces_all || use.memory->contents->bring_to(stream);
   return all_here;
@@ -33,6 +34,11 @@ std::shared_ptr<EventObject> CommandQueue::new_event(cl_command_type type, cl_ul
   event->own_status = CL_QUEUED;
   event->queued = queued;
   return event;
+}
+
+void CommandQueue::place(Command& command) {
+  command.stream = &stream;
+  for (Use& use : command.uses) use.allocation = use.memory->contents->on(stream);
 }
 
 bool CommandQueue::admit(const Command& command) {
@@ -89,13 +95,13 @@ void CommandQueue::conclude(const Command& command, cl_ulong queued) {
 }
 
 void CommandQueue::enqueue(const Command& command) {
-  enqueue(command, [](List& list) { list.barrier(); });
+  enqueue(command, [](List& list, Uses) { list.barrier(); });
 }
 
-void CommandQueue::hold(const Command& command, std::function<void(List&)> record) {
+void CommandQueue::hold(const Command& command, std::function<void(List&, Uses)> record) {
   // Its faults are the caller's to hear of now.
   List trial = stream.link->session.list();
-  record(trial);
+  record(trial, command.uses);
 
   const auto event = new_event(command.type, host_time());
   Held held{event,       {}, {command.uses.begin(), command.uses.end()}, {}, std::move(record), command.transfer,
@@ -127,7 +133,7 @@ bool CommandQueue::try_issue(Held& held) {
         std::ranges::all_of(held.waits, [this](const auto& awaited) { return is_met(*awaited); }) &&
         bring_in(held.uses)) {
       stream.open();
-      held.record(stream.list());
+      held.record(stream.list(), held.uses);
       const Kernel* kernel = held.kernel ? &*held.kernel : nullptr;
       note_issued({.uses = held.uses, .kernel = kernel, .transfer = held.transfer, .kept = held.kept}, &event);
       return true;

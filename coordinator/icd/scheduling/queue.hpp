@@ -16,20 +16,35 @@ struct Events {
 
 struct Use {
   enum Kind { reads, writes, replaces_all };
+
+  static Use reading(Memory& memory) { return {memory.shared_from_this()}; }
+  static Use writing(Memory& memory, std::size_t bytes = 0) {
+    return {memory.shared_from_this(), bytes == memory.contents->size() ? replaces_all : writes};
+  }
+
+  // The memory object on the worker, once the command is placed.
+  RawBuffer bytes() const { return allocation->bytes.bytes(memory->origin, memory->size); }
+  RawBuffer bytes(std::size_t offset, std::size_t size) const { return bytes().bytes(offset, size); }
+  Image image() const { return memory->parent ? Image::on_buffer(bytes(), memory->shape->format) : allocation->image; }
+
   std::shared_ptr<Memory> memory;
   Kind kind = reads;
+  std::shared_ptr<Allocation> allocation;
 };
+
+using Uses = std::span<const Use>;
 
 /// All of a command but what it adds to a list.
 struct Command {
   cl_command_type type = CL_COMMAND_MARKER;
   Events events;
-  std::span<const Use> uses;
+  std::span<Use> uses;
   std::uint64_t weight = 0;  ///< Bytes moved or items run.
   bool blocking = false;
   const Kernel* kernel = nullptr;
   HostSpan transfer;                 ///< The program's memory that it reads or writes.
   std::shared_ptr<const void> kept;  ///< What must live until it ends, beside its `uses`.
+  Stream* stream = nullptr;          ///< Once it is placed.
 };
 
 /// Issues each command to its device's stream at once if it can: the stream's order then covers the queue's, and any
@@ -42,13 +57,16 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
   CommandQueue(Context& owner, Stream& device_stream, cl_command_queue_properties chosen)
       : context(owner.shared_from_this()), stream(device_stream), properties(chosen) {}
 
-  /// `record(list)` adds exactly one command. It is copied if the command is held, so it owns what it needs.
+  /// Chooses the command's stream, and makes room there for what it uses. It may wait.
+  void place(Command& command);
+  /// `record(list, uses)` adds exactly one command. It is copied if the command is held, so it owns what it needs.
   template <class Record>
-  void enqueue(const Command& command, const Record& record) {
+  void enqueue(Command command, const Record& record) {
+    if (command.stream == nullptr) place(command);
     if (!admit(command)) return hold(command, record);
     const cl_ulong queued = profiles() ? host_time() : 0;
     stream.open();
-    record(stream.list());
+    record(stream.list(), command.uses);
     conclude(command, queued);
   }
   /// For a command that gives the device nothing to do.
@@ -76,7 +94,7 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
     std::vector<std::shared_ptr<EventObject>> waits;
     std::vector<Use> uses;
     std::optional<Kernel> kernel;
-    std::function<void(List&)> record;
+    std::function<void(List&, Uses)> record;
     HostSpan transfer;
     std::shared_ptr<const void> kept;
   };
@@ -84,7 +102,7 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
 
   bool in_order() const { return (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0; }
   bool is_met(const EventObject& event) const;
-  bool bring_in(std::span<const Use> uses);
+  bool bring_in(Uses uses);
   std::shared_ptr<EventObject> new_event(cl_command_type type, cl_ulong queued);
 
   /// Checks the wait list. True if the command can be issued now.
@@ -92,7 +110,7 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
   void note_issued(const Command& command, EventObject* event);
   void conclude(const Command& command, cl_ulong queued);
 
-  void hold(const Command& command, std::function<void(List&)> record);
+  void hold(const Command& command, std::function<void(List&, Uses)> record);
   /// True if it is held no longer.
   bool try_issue(Held& held);
   bool issue_own_held();

@@ -3,25 +3,13 @@
 #include <deque>
 
 #include "coordinator/icd/objects/platform.hpp"
+#include "coordinator/icd/scheduling/host_memory.hpp"
 #include "coordinator/icd/scheduling/reporter.hpp"
 
 namespace clpool::icd {
 
 /// Nanoseconds on the clock that profiling reports.
 cl_ulong host_time();
-
-/// Addresses in the program's memory.
-struct HostSpan {
-  HostSpan() = default;
-  HostSpan(const void* start, std::uint64_t size) : first(reinterpret_cast<std::uintptr_t>(start)), end(first + size) {}
-  static HostSpan everything() { return {nullptr, UINTPTR_MAX}; }
-
-  bool empty() const { return first == end; }
-  bool overlaps(const HostSpan& other) const { return std::max(first, other.first) < std::min(end, other.end); }
-
-  std::uintptr_t first = 0;
-  std::uintptr_t end = 0;
-};
 
 /// The commands that go to a worker as one list, and end together.
 struct Batch {

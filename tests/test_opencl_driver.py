@@ -79,9 +79,10 @@ def test_pyopencl_own_tests(author):
         pytest.skip("PyOpenCL's tests are not installed")
     environment = {**own_cache(author), "PYOPENCL_TEST": "clpool:0", "PYTHONDONTWRITEBYTECODE": "1"}
     files = [PYOPENCL_TESTS / name for name in ("test_wrapper.py", "test_enqueue_copy.py")]
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
+    command = [sys.executable, "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", *files]
     report = author.clpool("exec", "--publish", "--on", "big", "--", *command, env=environment).stdout
-    assert int(re.search(r"(\d+) passed", report)[1]) >= 30
+    assert int(re.search(r"(\d+) passed", report)[1]) >= 35
+    assert not re.search(r"SKIPPED.*(image|sampler)", report, re.I)
 
 
 @needs_pyopencl
@@ -284,11 +285,59 @@ os._exit(0)
 
 
 @needs_pyopencl
+@pytest.mark.parametrize("start", ["", "job(other)", "job(queue, cl.Buffer(context, 0, 4)); job(other)"])
+def test_a_queue_does_not_wait_for_another(author, start):
+    script = f"""{PRELUDE}
+import os
+other, out, counter = cl.CommandQueue(context), np.zeros(1, np.int32), cl.Buffer(context, 0, 4)
+def job(on, buffer=counter):
+    cl.Program(context, "kernel void k(global int* p) {{ *p += 21; }}").build().k(on, (1,), None, buffer)
+    cl.enqueue_copy(on, out, buffer)
+{start}
+endless = "kernel void k(volatile global int* p) {{ while (*p == 0); }}"
+running = cl.Program(context, endless).build().k(queue, (1,), None, cl.Buffer(context, 0, 4))
+queue.flush()
+job(other)
+cl.enqueue_marker(other).wait()
+print(out[0], running.command_execution_status > 0, flush=True)
+os._exit(0)
+"""
+    assert python(author, script, "--publish").stdout == f"{42 if start else 21} True\n"
+
+
+@needs_pyopencl
+@pytest.mark.parametrize(("part", "trips"), [(0.3, 0), (0.7, 1)])
+def test_queues_share_a_buffer_within_the_worker_if_it_has_room(nodes, part, trips):
+    worker = nodes("big").init().configure("[limits]\nmemory_share = 0.01\n").start()
+    script = f"""{PRELUDE}
+import contextlib, os, socket, struct
+def received():
+    total = 0
+    for number in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError), socket.fromfd(int(number), socket.AF_INET, socket.SOCK_STREAM) as each:
+            total += struct.unpack_from("Q", each.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 136), 128)[0]
+    return total
+size = int(queue.device.global_mem_size * {part}) // 4 * 4
+other, out, large = cl.CommandQueue(context), np.zeros(10, np.int32), cl.Buffer(context, 0, size)
+small = cl.Buffer(context, 0, out.nbytes)
+cl.enqueue_copy(queue, small, out)
+for value in range(10):
+    filled = cl.enqueue_fill_buffer(other, large, np.int32(value + 1), 0, size)
+    cl.enqueue_copy(queue, small, large, byte_count=4, src_offset=size - 4, dst_offset=4 * value, wait_for=[filled])
+    queue.finish()
+cl.enqueue_copy(other, out, small)
+print(*out, round(received() / size))
+"""
+    assert python(nodes("laptop").join(worker), script).stdout == f"1 2 3 4 5 6 7 8 9 10 {trips}\n"
+
+
+@needs_pyopencl
 @pytest.mark.parametrize("sessions", [2, 128])
-def test_contexts_share_sessions_when_there_are_no_more(nodes, sessions):
+@pytest.mark.parametrize("owner", ["cl.Context(context.devices)", "context"])
+def test_contexts_and_queues_share_sessions_when_there_are_no_more(nodes, sessions, owner):
     worker = nodes("big").init().configure(f"[limits]\nsessions = {sessions}\n").start()
     script = f"""{PRELUDE}
-queues = [cl.CommandQueue(cl.Context(context.devices)) for _ in range(10)]
+queues = [cl.CommandQueue({owner}) for _ in range(10)]
 buffers = [cl.Buffer(each.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.int32([n])) for n, each in enumerate(queues)]
 out = np.zeros(10, np.int32)
 for n, each in enumerate(queues):
@@ -332,6 +381,12 @@ def test_no_pool_or_no_worker_means_no_devices(nodes):
     worker = nodes("big").init().start()
     worker.daemon.send_signal(signal.SIGSTOP)
     assert "no worker can be reached" in reason(worker)
+
+
+def test_an_unknown_choice_of_doubles_means_no_devices(author):
+    result = author.clpool("exec", "--", "env", "CLPOOL_F64=fast", installed("clinfo"), "-l")
+    assert result.stdout.strip() == "Platform #0: clpool"
+    assert "CLPOOL_F64 must be native or emulate" in result.stderr
 
 
 @needs_pyopencl

@@ -21,7 +21,8 @@ std::shared_ptr<Context> empty_context(const cl_context_properties* properties, 
 cl_context connect_context(Context& context, const std::vector<PoolDevice*>& devices) {
   try {
     for (PoolDevice* device : devices)
-      context.streams.push_back(std::make_shared<Stream>(*device, context.streams.size(), context.reporter));
+      context.streams.push_back(
+          std::make_shared<Stream>(*device, device->connect(), context.streams.size(), context.reporter));
   } catch (const Error& error) {
     context.reporter->report(error.what());
     throw Status{CL_DEVICE_NOT_AVAILABLE};
@@ -76,7 +77,7 @@ void add_context_farewell(cl_context handle, void(CL_CALLBACK* callback)(cl_cont
 Context::~Context() {
   reporter->forget_callback();
   // Not left to the streams, which the driver's thread keeps a while longer: the next context may come at once.
-  for (const auto& stream : streams) --stream->link->contexts;
+  for (Stream* stream : all_streams()) --stream->link->streams;
 }
 
 Stream& Context::stream_of(cl_device_id device) const {
@@ -86,8 +87,27 @@ Stream& Context::stream_of(cl_device_id device) const {
   throw Status{CL_INVALID_DEVICE};
 }
 
+Stream* Context::add_sibling(const Stream& first) try {
+  auto link = first.device.connect();
+  if (link->streams > 1) {
+    --link->streams;
+    return nullptr;
+  }
+  const std::size_t place = streams.size() + later_streams.size();
+  return later_streams.emplace_back(std::make_shared<Stream>(first.device, std::move(link), place, reporter, &first))
+      .get();
+} catch (const Error&) {
+  return nullptr;
+}
+
+std::vector<Stream*> Context::all_streams() const {
+  std::vector<Stream*> all;
+  for (const auto& stream : streams) all.append_range(stream->siblings());
+  return all;
+}
+
 void Context::await_transfers(const HostSpan& memory) const {
-  for (const auto& stream : streams) {
+  for (Stream* stream : all_streams()) {
     if (const auto batch = stream->last_transfer(memory)) stream->wait(batch);
   }
 }

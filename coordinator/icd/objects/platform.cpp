@@ -102,14 +102,14 @@ cl_device_type PoolDevice::type() const {
 std::shared_ptr<Link> PoolDevice::connect() {
   auto& links = per_process<Links>()[this];
   for (bool may_open = true;;) {
-    const auto least_used = std::ranges::min_element(links, {}, [](const auto& link) { return link->contexts; });
-    if (links.empty() || (may_open && (*least_used)->contexts > 0 && links.size() < most_links_to_a_device)) {
+    const auto least_used = std::ranges::min_element(links, {}, [](const auto& link) { return link->streams; });
+    if (links.empty() || (may_open && (*least_used)->streams > 0 && links.size() < most_links_to_a_device)) {
       try {
-        auto opened = std::make_shared<Link>(Link{.session = open_session_on(description), .contexts = 1});
+        auto opened = std::make_shared<Link>(Link{.session = open_session_on(description), .streams = 1});
         // Other threads may have opened some meanwhile.
         if (links.size() < most_links_to_a_device) return links.emplace_back(std::move(opened));
       } catch (const Error&) {
-        // Where the worker gives no more sessions, contexts share.
+        // Where the worker gives no more sessions, streams share.
         if (links.empty()) throw;
         may_open = false;
       }
@@ -117,7 +117,7 @@ std::shared_ptr<Link> PoolDevice::connect() {
     }
     auto link = *least_used;
     // The worker may have restarted while no context used it.
-    const bool trusted = link->contexts++ > 0 && !link->suspect;
+    const bool trusted = link->streams++ > 0 && !link->suspect;
     if (trusted || still_answers(link->session)) {
       link->suspect = false;
       return link;

@@ -8,13 +8,13 @@
 
 namespace clpool::icd {
 
-/// A session on one device. It runs one command at a time, so a context has one to itself if it can. A later context
+/// A session on one device. It runs one command at a time, so a stream has one to itself if it can. A later context
 /// takes it over, with the programs that it has built.
 struct Link {
   Session session;
   std::deque<Program> programs;  ///< The newest.
   bool suspect = false;          ///< A list has failed, which may have ended the session.
-  int contexts = 0;              ///< Those that use it now.
+  int streams = 0;               ///< Those that use it now.
 
   // Bytes of buffers since it was opened. A release reaches the worker later, and ahead of the next list.
   std::uint64_t allocated = 0;
@@ -43,7 +43,7 @@ struct PoolDevice : _cl_device_id {
   }
   /// CL_SUCCESS if it can hold that image for the kernel access in `flags`, or else the specification's reason.
   cl_int image_status(const ImageShape& shape, cl_mem_flags flags) const;
-  /// A working link, on which one more context is counted. It may wait.
+  /// A working link, on which one more stream is counted. It may wait.
   std::shared_ptr<Link> connect();
   /// Whether so many more bytes on `link` fit into the member's share, which all links draw on.
   bool has_room(const Link& link, std::uint64_t bytes) const;

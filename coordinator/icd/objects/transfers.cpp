@@ -110,7 +110,7 @@ void* map_buffer(cl_command_queue handle, cl_mem buffer, cl_bool blocking, cl_ma
 
 /// Whether a command that has not ended reads or writes that memory of the program's.
 bool is_in_transfer(const Context& context, const HostSpan& span) {
-  return CommandQueue::holds_transfer(span) || std::ranges::any_of(context.streams, [&](const auto& stream) {
+  return CommandQueue::holds_transfer(span) || std::ranges::any_of(context.all_streams(), [&](const auto& stream) {
            return stream->last_transfer(span) != nullptr;
          });
 }

@@ -14,6 +14,12 @@ bool takes_same_arguments(const Signature& a, const Signature& b) {
   });
 }
 
+const Kernel* find_kernel(const Program& program, const std::string& name) {
+  const auto found =
+      std::ranges::find_if(program.kernels, [&](const Kernel& one) { return one.signature().name == name; });
+  return found != program.kernels.end() ? &*found : nullptr;
+}
+
 /// A status alone would be a riddle, as the program has built. False if the kernel has no obstacle.
 bool report_obstacle(const ProgramObject& program, const Kernel& kernel) {
   const auto obstacle = obstacle_to(kernel);
@@ -196,9 +202,8 @@ KernelObject::KernelObject(ProgramObject& owner, const std::string& name)
     : program(owner.shared_from_this()), by_device(owner.context->streams.size()) {
   for (const Build& build : owner.builds) {
     if (!build.program) continue;
-    const auto& kernels = build.program->kernels;
-    const auto found = std::ranges::find_if(kernels, [&](const Kernel& one) { return one.signature().name == name; });
-    if (found == kernels.end()) continue;
+    const Kernel* found = find_kernel(*build.program, name);
+    if (found == nullptr) continue;
     by_device[build.stream->place] = *found;
     if (obstacle_to(*found)) continue;
     if (signature == nullptr) signature = &found->signature();
@@ -218,6 +223,14 @@ const Kernel& KernelObject::on(const Stream& stream, cl_int otherwise) const {
   const auto& kernel = by_device[stream.place];
   require(kernel && !report_obstacle(*program, *kernel), otherwise);
   return *kernel;
+}
+
+Kernel KernelObject::on_sibling(Stream& sibling, const Kernel& original) {
+  if (const auto known = by_sibling.find(&sibling); known != by_sibling.end()) return known->second;
+  const Program built = Build{.stream = &sibling, .digest = original.signature().digest}.open(std::nullopt);
+  const Kernel* same = find_kernel(built, original.signature().name);
+  require(same != nullptr, CL_INVALID_PROGRAM_EXECUTABLE);
+  return by_sibling.emplace(&sibling, *same).first->second;
 }
 
 void add_kernel_calls(cl_icd_dispatch& table) {

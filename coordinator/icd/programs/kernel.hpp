@@ -17,9 +17,12 @@ struct KernelObject : Object<KernelObject, _cl_kernel, CL_INVALID_KERNEL> {
 
   /// Throws if the program is not built for that device, or the device cannot run this kernel.
   const Kernel& on(const Stream& stream, cl_int otherwise = CL_INVALID_PROGRAM_EXECUTABLE) const;
+  /// The same kernel as `original` in a sibling's session. The first call waits for its build.
+  Kernel on_sibling(Stream& sibling, const Kernel& original);
 
   std::shared_ptr<ProgramObject> program;
   std::vector<std::optional<Kernel>> by_device;
+  std::map<const Stream*, Kernel> by_sibling;
   const Signature* signature = nullptr;
   std::vector<Slot> slots;
   Arguments values;  ///< With null for each memory object.

@@ -34,9 +34,9 @@ void launch_kernel(cl_command_queue queue_handle, cl_kernel kernel_handle, cl_ui
                    const std::size_t* offset, const std::size_t* global, const std::size_t* local, cl_uint count,
                    const cl_event* waits, cl_event* made) {
   CommandQueue& queue = CommandQueue::from(queue_handle);
-  const KernelObject& object = KernelObject::from(kernel_handle);
+  KernelObject& object = KernelObject::from(kernel_handle);
   require(object.program->context == queue.context, CL_INVALID_CONTEXT);
-  const Kernel& kernel = object.on(queue.stream);
+  Kernel kernel = object.on(queue.first_stream);
   require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION);
 
   std::vector<Use> uses;
@@ -55,11 +55,14 @@ void launch_kernel(cl_command_queue queue_handle, cl_kernel kernel_handle, cl_ui
   const std::span sizes(grid.global.values.data(), dimensions);
   Command command{CL_COMMAND_NDRANGE_KERNEL, {count, waits, made}};
   if (std::ranges::count(sizes, 0U) > 0) return queue.enqueue(command);
-  require_opencl_grid(grid, queue.stream.device.description);
+  require_opencl_grid(grid, queue.first_stream.device.description);
   command.uses = uses;
   command.kernel = &kernel;
   Arguments arguments = object.values;
+  // Another thread may release it while this one waits.
+  const auto kept = object.shared_from_this();
   queue.place(command);
+  if (command.stream != &queue.first_stream) kernel = object.on_sibling(*command.stream, kernel);
   for (const auto [position, use] : std::views::zip(positions, uses))
     arguments.set(position, use.memory->shape ? Value(use.image()) : Value(use.bytes()));
   command.weight = 1;

@@ -24,7 +24,8 @@ class Allocation {
 };
 
 /// The bytes of a buffer, or the packed pixels of an image: which of the context's streams hold them, and how they get
-/// to another. A stream has a copy from its first use on. They move as a whole, through the host.
+/// to another. A stream has a copy from its first use on. They move as a whole: within the worker between
+/// siblings, of which only the oldest keeps its copy, and through the host between devices.
 class Contents {
  public:
   /// `program_memory` is read at the first use. Without it, the bytes start as zeros.
@@ -32,6 +33,8 @@ class Contents {
       : size_(size), shape_(shape), program_memory_(program_memory) {}
 
   std::size_t size() const { return size_; }
+  /// The oldest stream on that device that has a copy, or null.
+  Stream* holder_on(const PoolDevice& device) const;
   /// The stream's copy, current or not. It may wait for room.
   std::shared_ptr<Allocation> on(Stream& stream);
   /// True if the copy is current for the stream's next command. Otherwise the bytes are on their way, and the driver's
@@ -44,12 +47,21 @@ class Contents {
 
  private:
   struct Copy {
+    /// Frees it, once no command that was placed there is left.
+    void give_up();
+
+    Stream* stream = nullptr;
     std::shared_ptr<Allocation> allocation;
-    Stream* current_on = nullptr;
+    std::weak_ptr<Allocation> given_up;
+    bool is_current = false;
   };
-  Copy& copy_on(const Stream& stream);
+  /// Takes back one that was given up and still lives.
+  Copy& copy_on(Stream& stream);
   bool try_to_allocate(Stream& stream);
-  void fetch(Stream& from);
+  void make_room(Stream& stream);
+  void mark_current(Stream& stream);
+  void pass_to_sibling(const Copy& from, const Copy& to);
+  void fetch(const Copy& from);
 
   std::size_t size_;
   std::optional<ImageShape> shape_;

@@ -40,7 +40,7 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
     require(events.back()->context == events.front()->context, CL_INVALID_CONTEXT);
   }
   for (const auto& event : events) {
-    if (event->status() == CL_QUEUED) event->stream().submit();
+    if (event->status() == CL_QUEUED) event->queue->flush();
   }
   const auto failures = std::ranges::count_if(events, [](const auto& event) { return event->wait() < 0; });
   require(failures == 0, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
@@ -50,7 +50,7 @@ void add_event_callback(cl_event handle, cl_int at, void(CL_CALLBACK* function)(
   EventObject& event = EventObject::from(handle);
   require(function != nullptr && (at == CL_SUBMITTED || at == CL_RUNNING || at == CL_COMPLETE), CL_INVALID_VALUE);
   const EventObject::Callback callback{at, function, data};
-  if (event.batch) event.stream().watch(*event.batch);
+  if (event.batch) event.batch->stream->watch(*event.batch);
   if (call_if_due(event, callback)) return;
   if (event.callbacks.empty()) per_process<EventsWithCallbacks>().push_back(event.shared_from_this());
   event.callbacks.push_back(callback);
@@ -58,7 +58,7 @@ void add_event_callback(cl_event handle, cl_int at, void(CL_CALLBACK* function)(
 
 /// For a program that polls.
 cl_int fresh_status(const EventObject& event) {
-  if (event.batch) event.stream().poll(*event.batch);
+  if (event.batch) event.batch->stream->poll(*event.batch);
   return event.status();
 }
 
@@ -102,17 +102,15 @@ Info profiling_info(cl_event handle, cl_profiling_info query) {
 
 }  // namespace
 
-Stream& EventObject::stream() const { return queue->stream; }
-
 cl_int EventObject::wait() const {
   while (!batch && own_status > CL_COMPLETE) await_change();
-  if (batch) stream().wait(batch);
+  if (batch) batch->stream->wait(batch);
   return status();
 }
 
 void EventObject::run_callbacks() {
   std::erase_if(per_process<EventsWithCallbacks>(), [](const std::shared_ptr<EventObject>& event) {
-    if (event->batch) event->stream().watch(*event->batch);
+    if (event->batch) event->batch->stream->watch(*event->batch);
     std::erase_if(event->callbacks, [&](const Callback& callback) { return call_if_due(*event, callback); });
     return event->callbacks.empty();
   });

@@ -18,7 +18,6 @@ struct EventObject : Object<EventObject, _cl_event, CL_INVALID_EVENT> {
   static void run_callbacks();
 
   cl_int status() const { return batch ? batch->status : own_status; }
-  Stream& stream() const;
   /// Returns the last status.
   cl_int wait() const;
 

@@ -14,17 +14,22 @@ bool is_read(cl_command_type type) {
 
 void require_success(cl_int status) { require(status == CL_SUCCESS, status); }
 
-}  // namespace
-
-bool CommandQueue::is_met(const EventObject& event) const {
-  return event.status() == CL_COMPLETE || (event.batch && &event.stream() == &stream);
+/// Whether the stream's next command would run after that batch, if there is one.
+bool is_behind(const Stream& stream, const std::shared_ptr<Batch>& batch) {
+  return !batch || batch->stream == &stream || batch->status == CL_COMPLETE;
 }
 
-bool CommandQueue::bring_in(Uses uses) {
+bool is_met(const EventObject& event, const Stream& stream) {
+  return event.batch ? is_behind(stream, event.batch) : event.status() == CL_COMPLETE;
+}
+
+bool bring_in(Uses uses, Stream& stream) {
   bool all_here = true;
   for (const Use& use : uses) all_here &= use.kind == Use::replaces_all || use.memory->contents->bring_to(stream);
   return all_here;
 }
+
+}  // namespace
 
 std::shared_ptr<EventObject> CommandQueue::new_event(cl_command_type type, cl_ulong queued) {
   auto event = std::make_shared<EventObject>();
@@ -36,25 +41,20 @@ std::shared_ptr<EventObject> CommandQueue::new_event(cl_command_type type, cl_ul
   return event;
 }
 
-void CommandQueue::place(Command& command) {
-  command.stream = &stream;
-  for (Use& use : command.uses) use.allocation = use.memory->contents->on(stream);
-}
-
 bool CommandQueue::admit(const Command& command) {
-  const Events& events = command.events;
-  require((events.count == 0) == (events.waits == nullptr), CL_INVALID_EVENT_WAIT_LIST);
-  bool ready = held_.empty();
-  for (cl_event handle : std::span(events.waits, events.count)) {
+  Stream& stream = *command.stream;
+  bool ready = held_.empty() && is_behind(stream, last_batch_);
+  for (cl_event handle : command.events.awaited()) {
     const EventObject& event = EventObject::from(handle, CL_INVALID_EVENT_WAIT_LIST);
     require(event.context == context, CL_INVALID_CONTEXT);
-    ready &= is_met(event);
+    ready &= is_met(event, stream);
   }
   require_success(stream.failure());
-  return ready && bring_in(command.uses);
+  return ready && bring_in(command.uses, stream);
 }
 
 void CommandQueue::note_issued(const Command& command, EventObject* event) {
+  Stream& stream = *command.stream;
   const Kernel* kernel = command.kernel;
   if (last_batch_ != stream.open()) last_batch_ = stream.open();
   Batch& batch = *last_batch_;
@@ -79,6 +79,7 @@ void CommandQueue::note_issued(const Command& command, EventObject* event) {
 
 void CommandQueue::conclude(const Command& command, cl_ulong queued) {
   const auto event = command.events.made != nullptr ? new_event(command.type, queued) : nullptr;
+  Stream& stream = *command.stream;
   note_issued(command, event.get());
   if (command.blocking) {
     const auto self = shared_from_this();
@@ -100,15 +101,20 @@ void CommandQueue::enqueue(const Command& command) {
 
 void CommandQueue::hold(const Command& command, std::function<void(List&, Uses)> record) {
   // Its faults are the caller's to hear of now.
-  List trial = stream.link->session.list();
+  List trial = command.stream->link->session.list();
   record(trial, command.uses);
 
   const auto event = new_event(command.type, host_time());
-  Held held{event,       {}, {command.uses.begin(), command.uses.end()}, {}, std::move(record), command.transfer,
-            command.kept};
+  Held held{event,
+            {},
+            {command.uses.begin(), command.uses.end()},
+            {},
+            std::move(record),
+            command.transfer,
+            command.kept,
+            command.stream};
   if (command.kernel != nullptr) held.kernel = *command.kernel;
-  for (cl_event handle : std::span(command.events.waits, command.events.count))
-    held.waits.push_back(EventObject::from(handle).shared_from_this());
+  for (cl_event handle : command.events.awaited()) held.waits.push_back(EventObject::from(handle).shared_from_this());
   if (held_.empty()) per_process<HoldingQueues>().push_back(shared_from_this());
   held_.push_back(std::move(held));
   issue_held();
@@ -119,6 +125,7 @@ void CommandQueue::hold(const Command& command, std::function<void(List&, Uses)>
 bool CommandQueue::try_issue(Held& held) {
   constexpr cl_int cancelled = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
   EventObject& event = *held.event;
+  Stream& stream = *held.stream;
   for (const auto& awaited : held.waits) {
     if (awaited->status() < 0) {
       // The program may cancel commands with a user event and go on. A device's failure spreads.
@@ -126,16 +133,19 @@ bool CommandQueue::try_issue(Held& held) {
       event.own_status = cancelled;
       return true;
     }
-    if (!is_met(*awaited) && awaited->batch) awaited->stream().watch(*awaited->batch);
+    if (!is_behind(stream, awaited->batch)) awaited->batch->stream->watch(*awaited->batch);
   }
+  if (!is_behind(stream, last_batch_)) last_batch_->stream->watch(*last_batch_);
   try {
-    if (stream.failure() == CL_SUCCESS &&
-        std::ranges::all_of(held.waits, [this](const auto& awaited) { return is_met(*awaited); }) &&
-        bring_in(held.uses)) {
+    if (stream.failure() == CL_SUCCESS && is_behind(stream, last_batch_) &&
+        std::ranges::all_of(held.waits, [&](const auto& awaited) { return is_met(*awaited, stream); }) &&
+        bring_in(held.uses, stream)) {
       stream.open();
       held.record(stream.list(), held.uses);
       const Kernel* kernel = held.kernel ? &*held.kernel : nullptr;
-      note_issued({.uses = held.uses, .kernel = kernel, .transfer = held.transfer, .kept = held.kept}, &event);
+      note_issued(
+          {.uses = held.uses, .kernel = kernel, .transfer = held.transfer, .kept = held.kept, .stream = &stream},
+          &event);
       return true;
     }
   } catch (...) {
@@ -160,7 +170,7 @@ bool CommandQueue::issue_own_held() {
   }
   if (held_.size() == before) return false;
   // The program may have flushed while they were held.
-  stream.submit();
+  flush();
   return true;
 }
 
@@ -191,18 +201,24 @@ bool CommandQueue::holds_transfer(const HostSpan& memory) {
 }
 
 void CommandQueue::on_release(bool last) {
-  stream.submit();
-  if (const auto batch = last_transfer_; last && batch) stream.wait(batch);
+  flush();
+  if (!last) return;
+  std::erase(context->queues, this);
+  if (const auto batch = last_transfer_) batch->stream->wait(batch);
+}
+
+void CommandQueue::flush() const {
+  if (last_batch_) last_batch_->stream->submit();
 }
 
 void CommandQueue::finish() {
   const auto self = shared_from_this();
   std::vector<std::shared_ptr<EventObject>> held;
   for (const Held& each : held_) held.push_back(each.event);
-  if (!held.empty()) stream.submit();
+  if (!held.empty()) flush();
   for (const auto& event : held) event->wait();
-  if (const auto batch = last_batch_) stream.wait(batch);
-  require_success(stream.failure());
+  if (const auto batch = last_batch_) batch->stream->wait(batch);
+  require_success(first_stream.failure());
 }
 
 }  // namespace clpool::icd

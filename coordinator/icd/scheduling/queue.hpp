@@ -9,6 +9,11 @@ namespace clpool::icd {
 
 /// The last three parameters of every clEnqueue call.
 struct Events {
+  std::span<const cl_event> awaited() const {
+    require((count == 0) == (waits == nullptr), CL_INVALID_EVENT_WAIT_LIST);
+    return {waits, count};
+  }
+
   cl_uint count = 0;
   const cl_event* waits = nullptr;
   cl_event* made = nullptr;
@@ -47,15 +52,15 @@ struct Command {
   Stream* stream = nullptr;          ///< Once it is placed.
 };
 
-/// Issues each command to its device's stream at once if it can: the stream's order then covers the queue's, and any
-/// wait for an event of the same device. It holds a command that needs a user event or something from another device.
+/// Issues each command to its stream at once if it can: the stream's order then covers the queue's, and any wait for an
+/// event of the same stream. It holds a command that needs a user event or something from another stream.
 class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_COMMAND_QUEUE> {
  public:
   static constexpr cl_command_queue_properties supported_properties =
       CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
-  CommandQueue(Context& owner, Stream& device_stream, cl_command_queue_properties chosen)
-      : context(owner.shared_from_this()), stream(device_stream), properties(chosen) {}
+  CommandQueue(Context& owner, Stream& first_on_device, cl_command_queue_properties chosen)
+      : context(owner.shared_from_this()), first_stream(first_on_device), properties(chosen) {}
 
   /// Chooses the command's stream, and makes room there for what it uses. It may wait.
   void place(Command& command);
@@ -65,13 +70,14 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
     if (command.stream == nullptr) place(command);
     if (!admit(command)) return hold(command, record);
     const cl_ulong queued = profiles() ? host_time() : 0;
-    stream.open();
-    record(stream.list(), command.uses);
+    command.stream->open();
+    record(command.stream->list(), command.uses);
     conclude(command, queued);
   }
   /// For a command that gives the device nothing to do.
   void enqueue(const Command& command);
 
+  void flush() const;
   void finish();
   /// Flushes. After the last release the program cannot wait for the queue, so its transfers are waited for then.
   void on_release(bool last);
@@ -84,7 +90,7 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
   static bool holds_transfer(const HostSpan& memory);
 
   const std::shared_ptr<Context> context;
-  Stream& stream;
+  Stream& first_stream;  ///< The context's on this device, which need not be the queue's.
   const cl_command_queue_properties properties;
   std::vector<cl_queue_properties> property_words;
 
@@ -97,12 +103,16 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
     std::function<void(List&, Uses)> record;
     HostSpan transfer;
     std::shared_ptr<const void> kept;
+    Stream* stream;
   };
   static bool any_held(const std::function<bool(const Held&)>& test);
 
   bool in_order() const { return (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0; }
-  bool is_met(const EventObject& event) const;
-  bool bring_in(Uses uses);
+
+  Stream* related_stream(const Command& command) const;
+  Stream& least_used_stream();
+  void merge_with(Stream& other);
+
   std::shared_ptr<EventObject> new_event(cl_command_type type, cl_ulong queued);
 
   /// Checks the wait list. True if the command can be issued now.
@@ -115,6 +125,7 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
   bool try_issue(Held& held);
   bool issue_own_held();
 
+  Stream* stream_ = nullptr;  ///< From its first command on.
   std::list<Held> held_;
   std::shared_ptr<Batch> last_batch_;
   std::shared_ptr<Batch> last_transfer_;

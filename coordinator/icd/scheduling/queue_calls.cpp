@@ -27,9 +27,9 @@ cl_command_queue create_queue_with_properties(cl_context context, cl_device_id d
 }
 
 void flush_queue(cl_command_queue handle) {
-  Stream& stream = CommandQueue::from(handle).stream;
-  stream.submit();
-  require(stream.failure() == CL_SUCCESS, stream.failure());
+  const CommandQueue& queue = CommandQueue::from(handle);
+  queue.flush();
+  require(queue.first_stream.failure() == CL_SUCCESS, queue.first_stream.failure());
 }
 
 void finish_queue(cl_command_queue handle) { CommandQueue::from(handle).finish(); }
@@ -40,7 +40,7 @@ Info queue_info(cl_command_queue handle, cl_command_queue_info query) {
     case CL_QUEUE_CONTEXT:
       return info<cl_context>(queue.context.get());
     case CL_QUEUE_DEVICE:
-      return info<cl_device_id>(&queue.stream.device);
+      return info<cl_device_id>(&queue.first_stream.device);
     case CL_QUEUE_REFERENCE_COUNT:
       return queue.reference_count();
     case CL_QUEUE_PROPERTIES:

@@ -17,16 +17,21 @@ constexpr int looks_before_rest = 8;
 
 cl_ulong host_time() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
-Stream::Stream(PoolDevice& pool_device, std::size_t place_in_context, std::shared_ptr<Reporter> reporter)
+Stream::Stream(PoolDevice& pool_device, std::shared_ptr<Link> own_link, std::size_t place_in_context,
+               std::shared_ptr<Reporter> reporter, const Stream* sibling)
     : device(pool_device),
       place(place_in_context),
-      link(device.connect()),
+      link(std::move(own_link)),
       reporter_(std::move(reporter)),
+      shared_(sibling != nullptr ? sibling->shared_ : std::make_shared<Shared>()),
       queue_(link->session.new_queue()),
-      list_(link->session.list()) {}
+      list_(link->session.list()) {
+  shared_->streams.push_back(this);
+}
 
 Stream::~Stream() {
-  if (failure_ != CL_SUCCESS) queue_.acknowledge();
+  std::erase(shared_->streams, this);
+  if (failure() != CL_SUCCESS) queue_.acknowledge();
 }
 
 const std::shared_ptr<Batch>& Stream::open() {
@@ -34,7 +39,7 @@ const std::shared_ptr<Batch>& Stream::open() {
   if (!tended_) start_tending(shared_from_this());
   tended_ = true;
   quiet_looks_ = 0;
-  return open_ = std::make_shared<Batch>();
+  return open_ = std::make_shared<Batch>(this);
 }
 
 void Stream::add_weight(std::uint64_t weight) {
@@ -68,9 +73,17 @@ void Stream::wait(const std::shared_ptr<Batch>& batch) {
   while (!batch->ended()) end_oldest();
 }
 
-void Stream::drain() {
+void Stream::drain(std::size_t leaving) {
   submit();
-  if (!submitted_.empty()) wait(std::shared_ptr(submitted_.back()));
+  if (submitted_.size() > leaving) wait(std::shared_ptr(submitted_[submitted_.size() - 1 - leaving]));
+}
+
+bool Stream::drain_within(std::chrono::milliseconds time) {
+  submit();
+  if (submitted_.empty()) return true;
+  const Future last = *submitted_.back()->future;
+  const Unlocked unlocked;
+  return last.wait_for(time);
 }
 
 std::shared_ptr<Batch> Stream::last_transfer(const HostSpan& memory) const {
@@ -103,7 +116,7 @@ bool Stream::tend() {
 }
 
 void Stream::fail(cl_int status) {
-  if (failure_ == CL_SUCCESS) failure_ = status;
+  if (failure() == CL_SUCCESS) shared_->failure = status;
 }
 
 void Stream::end_ready() {
@@ -121,14 +134,14 @@ void Stream::end_oldest() {
   report_warnings(*batch, report);
   if (report.error) {
     const ErrorKind kind = report.error->kind();
-    if (failure_ == CL_SUCCESS) reporter_->report(report.error->what());
+    if (failure() == CL_SUCCESS) reporter_->report(report.error->what());
     fail(kind == ErrorKind::out_of_memory ? CL_MEM_OBJECT_ALLOCATION_FAILURE : CL_OUT_OF_RESOURCES);
     link->suspect = true;
   } else if (batch->timed) {
     set_timings(*batch, report);
   }
   link->freed = std::max(link->freed, batch->released);
-  batch->status = report.error ? failure_ : CL_COMPLETE;
+  batch->status = report.error ? failure() : CL_COMPLETE;
   watched_ -= batch->watched ? 1 : 0;
   batch->future.reset();
   batch->kept.clear();

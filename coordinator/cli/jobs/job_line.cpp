@@ -156,10 +156,14 @@ JobSettings JobLine::settings() const {
 
 Job JobLine::load() const {
   const auto compiler_options = source_flags.words();
-  Job job = is_job_file(target) ? read_job_file(target, compiler_options)
-                                : Job{.kernels = {parse_kernel(target, {}, compiler_options)},
-                                      .kernel_places = {""},
-                                      .steps = {{.actions = {{Job::Launch{}}}}}};
+  Job job;
+  if (is_job_file(target)) {
+    job = read_job_file(target, compiler_options);
+  } else {
+    job.kernels = {parse_kernel(target, {}, compiler_options)};
+    job.kernel_places = {""};
+    job.steps.emplace_back().actions.push_back({Job::Launch{}});
+  }
   if (!f64.empty()) job.f64 = parse_f64(f64, "--f64");
   return job;
 }

@@ -145,6 +145,8 @@ kernel void {0}({1}, sampler_t given, {2}) {{
       return sign * std::array<double, 3>{far, INFINITY, NAN}[below(3)];
     }
     if (!floats_) return at;
+    // PoCL scales a layer too, as if it were normalized. That moves none of these.
+    if (sampler.normalized && d == dimensions_) return at > 0 ? at + span : at;
     at += below(2) == 0 ? 0.25 : 0.75;
     return sampler.normalized && d < dimensions_ ? at / span : at;
   }

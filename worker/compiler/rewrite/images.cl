@@ -38,24 +38,24 @@ CLP_INLINE bool clp_check_image(clp_item* item, clp_image image, uint kind, uint
   return clp_check(item, fault == CLP_FINE, site, image.object, CLP_AT_LONG_INDEX, (ulong)fault << 32 | coordinate);
 }
 
-// A GPU's hardware addresses any coordinate. A CPU's driver does that with arithmetic, which must not overflow.
+// A GPU's hardware addresses any coordinate. Other drivers do that with arithmetic, which must not overflow.
 CLP_INLINE bool clp_check_int4(clp_item* item, clp_image image, uint kind, uint sampler, int dimensions, int4* at,
-                               uint site) {
+                               uint site, bool on_gpu) {
   const int4 given = *at, sampled = clp_first_lanes(dimensions);
   const int4 strict = sampler == CLP_NO_SAMPLER ? (int4)(-1) : CLP_UNADDRESSED(sampler) ? sampled : (int4)(0);
   const int4 border = CLP_BORDERED(sampler) ? sampled : (int4)(0);
-  if (CLP_CPU) *at = min(max(given, border), image.size - 1 - border);
+  if (!on_gpu) *at = min(max(given, border), image.size - 1 - border);
   const bool undefined = CLP_NORMALIZED(sampler) | CLP_REPEATS(sampler) | CLP_LINEAR(sampler);
   return clp_check_image(item, image, kind, undefined ? CLP_WRONG_SAMPLER : CLP_FINE,
                          strict & (as_uint4(given) >= as_uint4(image.size)), given, site);
 }
 
 CLP_INLINE bool clp_check_float4(clp_item* item, clp_image image, uint kind, uint sampler, int dimensions, float4* at,
-                                 uint site) {
+                                 uint site, bool on_gpu) {
   const int4 sampled = clp_first_lanes(dimensions), wild = (as_int4(*at) & 0x7f800000) == 0x7f800000;
   const float4 given = as_float4(as_int4(*at) & ~wild), size = convert_float4(image.size);
   const float4 pixel = CLP_NORMALIZED(sampler) ? given * size : given;
-  if (CLP_CPU) {
+  if (!on_gpu) {
     // From 2^24 on all floats are even, so that they repeat alike.
     const float4 reach = CLP_REPEATS(sampler) ? (float4)(0x1p24f) : CLP_NORMALIZED(sampler) ? (float4)(2) : size + 2;
     *at = select(clamp(given, (float4)(0), size - 1), clamp(given, -reach, reach), sampled);

@@ -82,8 +82,9 @@ std::optional<std::string> FunctionWriter::image_call(const CallExpr& expression
                      : lane_type(data)->isSignedIntegerType() ? "CLP_INTS"
                                                               : "CLP_UINTS";
   const std::string check =
-      fmt::format("clp_check_{}({}, {}, {}, {}, {}, &{}, {}u)", wide, item(), image.facts, kind, sampler.facts,
-                  sampled_dimensions(type), at, unit_.site(expression.getExprLoc(), write, true));
+      fmt::format("clp_check_{}({}, {}, {}, {}, {}, &{}, {}u, {})", wide, item(), image.facts, kind, sampler.facts,
+                  sampled_dimensions(type), at, unit_.site(expression.getExprLoc(), write, true),
+                  unit_.device.kind() == wire::Device::GPU);
   const std::string access =
       fmt::format("{}({}, {}{}{}{}{})", name.str(), image.name, sampler.name, sampled ? ", " : "", at,
                   lanes == 1   ? ".x"

@@ -1,0 +1,20 @@
+"""Mandelbulber renders a Mandelbulb with OpenCL and on the CPU."""
+
+from pathlib import Path
+
+import numpy as np
+from checking import compare, run
+from PIL import Image
+
+Path("bulb.fract").write_text("# Mandelbulber settings file\n# version 2.20\n[main_parameters]\nformula_1 2;\n")
+
+
+def render(name, *options):
+    run("mandelbulber2", "--nogui", "--no-cli-color", "--res=96x72", "--format=png", f"--output={name}", *options)
+    return np.asarray(Image.open(name).convert("RGB"))
+
+
+want = render("cpu.png", "bulb.fract")
+got = render("opencl.png", "--gpu", "--override=opencl_enabled=1#opencl_device_type=2", "bulb.fract")
+# The edge of a fractal is chaotic, and the CPU computes it with doubles.
+compare("picture", got, want, 5e-3, np.mean)

@@ -1,11 +1,13 @@
 """GEGL, which is GIMP's engine, applies filters with OpenCL and without."""
 
+import re
+
 import numpy as np
 from checking import ask_device, compare, picture, run, write_ppm
 
 write_ppm("photo.ppm", picture(96, 128))
-# It takes a CPU only when told to.
-on = "cpu" if "CPU" in ask_device("TYPE")[0] else "yes"
+# GEGL_USE_OPENCL names the type of device. Without one of that type, it falls back in silence.
+on = re.search("CPU|GPU|ACCELERATOR", *ask_device("TYPE"))[0].lower()
 
 
 def render(filters, opencl):

@@ -6,7 +6,15 @@ import numpy as np
 from checking import compare, run
 from PIL import Image
 
-Path("bulb.fract").write_text("# Mandelbulber settings file\n# version 2.20\n[main_parameters]\nformula_1 2;\n")
+# Without a palette, one of the kernel's structs has no members.
+Path("bulb.fract").write_text("""# Mandelbulber settings file
+# version 2.20
+# only modified parameters
+[main_parameters]
+formula_1 2;
+mat1_is_defined true;
+mat1_use_colors_from_palette false;
+""")
 
 
 def render(name, *options):

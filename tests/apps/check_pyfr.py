@@ -11,7 +11,9 @@ node = np.arange(1, (CELLS + 1) ** 2 + 1).reshape(CELLS + 1, CELLS + 1)
 sides = {"periodic_0_l": node[:, 0], "periodic_0_r": node[:, -1], "periodic_1_l": node[0], "periodic_1_r": node[-1]}
 squares = zip(*(part.ravel() for part in (node[:-1, :-1], node[:-1, 1:], node[1:, 1:], node[1:, :-1])), strict=True)
 # In Gmsh's format, an element has its type, two tags for its group, and its nodes.
-elements = [(1, 2, group, group, *side[n : n + 2]) for group, side in enumerate(sides.values(), 1) for n in range(CELLS)]
+elements = [
+    (1, 2, group, group, *side[n : n + 2]) for group, side in enumerate(sides.values(), 1) for n in range(CELLS)
+]
 elements += [(3, 2, 5, 5, *corners) for corners in squares]
 sections = {
     "PhysicalNames": [(1, group, f'"{name}"') for group, name in enumerate(sides, 1)] + [(2, 5, '"fluid"')],

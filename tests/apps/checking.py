@@ -1,4 +1,4 @@
-"""What the checks share. Each is a script that works in an empty folder, on the first OpenCL device that it is shown."""
+"""What the checks share. Each is a script that works in an empty folder, on the first OpenCL device."""
 
 import os
 import re
@@ -25,7 +25,7 @@ def ask_device(*queries):
 
 
 def compare(what, got, want, tolerance=0.0, measure=np.max):
-    """Requires that the largest difference, or another `measure` of them, is within `tolerance` of the largest value."""
+    """Requires the largest difference, or another `measure` of them, to be within `tolerance` of the largest value."""
     got, want = (np.asarray(values) * np.float64(1) for values in (got, want))
     assert got.shape == want.shape, f"{what}: the shape is {got.shape}, not {want.shape}"
     assert want.any(), f"{what}: a result of zeros shows nothing"

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import fnmatch
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -60,14 +61,14 @@ def through_worker(name, folder, log, timeout):
         finally:
             audit = (worker.home / "audit.log").read_text()
             log.with_suffix(".worker.log").write_text(worker.log() + audit)
-        device = worker.status()["big"]["devices"][0]["name"]
-    events = [line.split("\t") for line in audit.splitlines()]
-    if failed := [detail for _time, event, _name, _key, detail in events if event == "failed"]:
-        raise Failure(f"a list failed on the worker: {failed[0]}")
-    ran = {detail.split(",")[0] for _time, event, _name, _key, detail in events if event == "ran"}
+        devices = worker.status()["big"]["devices"]
+    if failed := re.search(r"\tfailed\t.*\t(.*)", audit):
+        raise Failure(f"a list failed on the worker: {failed[1]}")
+    ran = dict(re.findall(r"\tran\t.*\t(\w+), digest \w+, on device (\d+)$", audit, re.MULTILINE))
     if missing := [pattern for pattern in APPLICATIONS[name]["kernels"] if not fnmatch.filter(ran, pattern)]:
         raise Failure(f"the worker never ran {', '.join(missing)}")
-    return f"{len(ran)} kernels on {device}"
+    used = sorted({devices[int(number)]["name"] for number in ran.values()})
+    return f"{len(ran)} kernel{'s' * (len(ran) > 1)} on {' and '.join(used)}"
 
 
 def directly(name, folder, log, timeout):

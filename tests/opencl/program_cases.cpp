@@ -36,6 +36,7 @@ TEST_CASE_METHOD(Rig, "no device passes for the program's own processor, and any
     CHECK(query<cl_bool>(clGetDeviceInfo, device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE);
   }
   CHECK(count_of(CL_DEVICE_TYPE_CPU) == CL_DEVICE_NOT_FOUND);
+  CHECK(count_of(CL_DEVICE_TYPE_GPU) > 0);
   CHECK(count_of(CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR) == count_of(CL_DEVICE_TYPE_ALL));
   CHECK(count_of(~cl_device_type{0}) == count_of(CL_DEVICE_TYPE_ALL));
   CHECK(count_of(CL_DEVICE_TYPE_ALL & ~CL_DEVICE_TYPE_CPU) == count_of(CL_DEVICE_TYPE_ALL));
@@ -76,9 +77,10 @@ TEST_CASE_METHOD(Rig, "a build that fails says why") {
 }
 
 TEST_CASE_METHOD(Rig, "a kernel that cannot run fails alone, when it is made") {
-  // No device takes so many pointers.
+  // The driver reports a third of what the device takes, which is up to 32 KiB on NVIDIA's.
+  const size_t too_many = query<size_t>(clGetDeviceInfo, devices[0], CL_DEVICE_MAX_PARAMETER_SIZE) * 3 / 8 + 100;
   std::string text = "kernel void k(global int* p) { *p = 7; }\nkernel void wide(global int* p";
-  for (int i = 0; i < 600; ++i) text += ", global int* p" + std::to_string(i);
+  for (size_t i = 0; i < too_many; ++i) text += ", global int* p" + std::to_string(i);
   cl_program built = program((text + ") { *p = 1; }").c_str());
   OK(clBuildProgram(built, 1, devices.data(), nullptr, nullptr, nullptr));
   CHECK(query_text(clGetProgramInfo, built, CL_PROGRAM_KERNEL_NAMES) == "k");

@@ -163,7 +163,7 @@ Info device_info(cl_device_id handle, cl_device_info query) {
     case CL_DEVICE_PLATFORM:
       return info<cl_platform_id>(&Platform::the());
     case CL_DEVICE_TYPE:
-      return info<cl_device_type>(device.type());
+      return info<cl_device_type>(device.type);
     case CL_DEVICE_NAME:
       return info_text(description.name);
     case CL_DEVICE_VENDOR:

@@ -95,10 +95,6 @@ PoolDevice& PoolDevice::from(cl_device_id handle) {
   throw Status{CL_INVALID_DEVICE};
 }
 
-cl_device_type PoolDevice::type() const {
-  return description.kind == DeviceKind::gpu ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_ACCELERATOR;
-}
-
 std::shared_ptr<Link> PoolDevice::connect() {
   auto& links = per_process<Links>()[this];
   for (bool may_open = true;;) {
@@ -165,8 +161,14 @@ std::unique_ptr<Platform::Found> Platform::ask_pool() {
     found->pool = local ? Pool::local() : Pool::open();
     found->publishes = local || mode == "publish";
     // Loaders count every platform's devices as they start, so a silent worker would hold up any OpenCL program.
-    for (Device& device : found->pool->devices({.on = on, .hurry = !local, .f64 = f64}))
-      found->devices.emplace_back().description = std::move(device);
+    auto devices = found->pool->devices({.on = on, .hurry = !local, .f64 = f64});
+    // Few programs ask for accelerators, so the other devices stand in for GPUs where there is none.
+    const bool has_gpu = std::ranges::contains(devices, DeviceKind::gpu, &Device::kind);
+    for (Device& device : devices) {
+      PoolDevice& added = found->devices.emplace_back();
+      if (has_gpu && device.kind != DeviceKind::gpu) added.type = CL_DEVICE_TYPE_ACCELERATOR;
+      added.description = std::move(device);
+    }
   } catch (const Error& error) {
     // A program that merely found the driver registered may not be after the pool at all.
     if (!mode.empty() || error.kind() == ErrorKind::bad_input)
@@ -189,7 +191,7 @@ std::vector<PoolDevice*> Platform::devices(cl_device_type type) {
   auto& all = found_.load()->devices;
   std::vector<PoolDevice*> fitting;
   for (PoolDevice& device : all) {
-    if ((type & (device.type() | (&device == &all.front() ? CL_DEVICE_TYPE_DEFAULT : 0))) != 0)
+    if ((type & (device.type | (&device == &all.front() ? CL_DEVICE_TYPE_DEFAULT : 0))) != 0)
       fitting.push_back(&device);
   }
   return fitting;

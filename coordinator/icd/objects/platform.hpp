@@ -25,8 +25,6 @@ struct Link {
 struct PoolDevice : _cl_device_id {
   static PoolDevice& from(cl_device_id handle);
 
-  /// Never CL_DEVICE_TYPE_CPU: programs take that to mean their own processor, and skip the transfers to its memory.
-  cl_device_type type() const;
   std::uint64_t largest_buffer() const { return std::min(description.max_allocation, description.memory_limit); }
   /// What the device's own driver answers, or `otherwise`.
   template <class T>
@@ -51,6 +49,8 @@ struct PoolDevice : _cl_device_id {
   void await_other_releases(const Link& link) const;
 
   Device description;
+  /// Never CL_DEVICE_TYPE_CPU: programs take that to mean their own processor, and skip the transfers to its memory.
+  cl_device_type type = CL_DEVICE_TYPE_GPU;
 };
 
 class Platform : public _cl_platform_id {

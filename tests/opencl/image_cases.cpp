@@ -200,7 +200,7 @@ TEST_CASE_METHOD(ImageRig, "kernels read and write images of every type") {
 }
 
 TEST_CASE_METHOD(ImageRig, "an image on a part of a buffer shares its bytes") {
-  const size_t start = query<cl_uint>(clGetDeviceInfo, devices[0], CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 32;
+  const size_t start = GENERATE(0, 1) * query<cl_uint>(clGetDeviceInfo, devices[0], CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 32;
   Ints expected = counting(start + 10);
   cl_mem whole = buffer(expected);
   cl_image_desc description = kinds[1].description();
@@ -214,7 +214,13 @@ TEST_CASE_METHOD(ImageRig, "an image on a part of a buffer shares its bytes") {
   cl_kernel mark =
       built("kernel void k(write_only image1d_buffer_t out) { write_imageui(out, 2, (uint4)(1, 2, 3, 4)); }");
   bind(mark, 0, line);
-  OK(clEnqueueTask(queue, mark, NO_EVENTS));
+  // PoCL 3 has no images on sub-buffers for its kernels.
+  if (start > 0 && query_text(clGetDeviceInfo, devices[0], CL_DEVICE_NAME).starts_with("pthread")) {
+    const cl_uint4 color{{1, 2, 3, 4}};
+    OK(clEnqueueFillImage(queue, line, &color, Triple{2, 0, 0}.data(), Triple{1, 1, 1}.data(), NO_EVENTS));
+  } else {
+    OK(clEnqueueTask(queue, mark, NO_EVENTS));
+  }
   expected[start + 2] = 0x04030201;
   CHECK(read(whole) == expected);
   size_t pitch = 0;

@@ -145,6 +145,17 @@ std::vector<Source> compiled_for(const Stream* stream, std::span<const cl_progra
   return sources;
 }
 
+/// A build leaves a missing function to the kernels that call it, as it may be a vendor's built-in. A link must fail.
+void require_definitions(Build& build) {
+  if (!build.program) return;
+  for (const Kernel& kernel : build.program->kernels) {
+    const auto obstacle = obstacle_to(kernel);
+    if (!obstacle || !std::string_view(obstacle->what()).contains("is declared but not defined")) continue;
+    build = {.stream = build.stream, .options = build.options};
+    return build.fail(obstacle->what());
+  }
+}
+
 /// Unlike any other call it gives an object when it fails, for the log's sake.
 cl_program CL_API_CALL link_program(cl_context context, cl_uint count, const cl_device_id* devices, const char* options,
                                     cl_uint input_count, const cl_program* inputs, BuildCallback callback, void* data,
@@ -166,6 +177,7 @@ cl_program CL_API_CALL link_program(cl_context context, cl_uint count, const cl_
     const cl_int status = run_builds(*program, request, words, [&](Build& build) {
       if (library) return build.keep(Source::link(units[build.stream]), CL_PROGRAM_BINARY_TYPE_LIBRARY);
       build.resolve(Source::link(units[build.stream], options_for_linked_units(words)), *program->context->reporter);
+      require_definitions(build);
     });
     if (status != CL_INVALID_LINKER_OPTIONS) made = program->hand_out();
     require(status == CL_SUCCESS, status);

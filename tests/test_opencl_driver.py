@@ -285,7 +285,18 @@ os._exit(0)
 
 
 @needs_pyopencl
-@pytest.mark.parametrize("start", ["", "job(other)", "job(queue, cl.Buffer(context, 0, 4)); job(other)"])
+@pytest.mark.parametrize(
+    "start",
+    [
+        "",
+        "job(other)",
+        "job(queue, cl.Buffer(context, 0, 4)); job(other)",
+        # The other queue joins a third, and leaves its counter behind in a session that has no queue.
+        "third, both = cl.CommandQueue(context), cl.Buffer(context, 0, 4)\n"
+        "job(third, both); job(other); job(other, both)",
+    ],
+    ids=["new", "other first", "both used", "merged away"],
+)
 def test_a_queue_does_not_wait_for_another(author, start):
     script = f"""{PRELUDE}
 import os

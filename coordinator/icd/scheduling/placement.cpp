@@ -31,13 +31,16 @@ Stream& CommandQueue::least_used_stream() {
     return std::ranges::count(context->queues, stream, &CommandQueue::stream_);
   };
   for (Stream* stream : first_stream.siblings()) {
+    // Queues that have merged away come back for the buffers that they left, and would wait for this queue's kernels.
+    if (stream != &first_stream && stream->link->allocated != stream->link->released) continue;
     // Another thread may take it meanwhile.
     if (queues_on(stream) == 0 && stream->drain_within(time_to_drain) && queues_on(stream) == 0) return *stream;
   }
   if (first_stream.failure() == CL_SUCCESS && first_stream.siblings().size() < most_siblings) {
     if (Stream* added = context->add_sibling(first_stream)) return *added;
   }
-  return *std::ranges::min(first_stream.siblings(), {}, queues_on);
+  return *std::ranges::min(first_stream.siblings(), {},
+                           [&](const Stream* stream) { return std::pair(stream->is_busy(), queues_on(stream)); });
 }
 
 void CommandQueue::merge_with(Stream& other) {

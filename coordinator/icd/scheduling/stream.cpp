@@ -112,7 +112,7 @@ bool Stream::tend() {
   quiet_looks_ = std::min(quiet_looks_ + 1, looks_before_rest);
   // A waiting caller drives the connection faster alone.
   if (waiters_ == 0 || watched_ > 0) end_ready();
-  return tended_ = open_ || !submitted_.empty() || quiet_looks_ < looks_before_rest;
+  return tended_ = is_busy() || quiet_looks_ < looks_before_rest;
 }
 
 void Stream::fail(cl_int status) {

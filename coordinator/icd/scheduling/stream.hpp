@@ -53,6 +53,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void add_weight(std::uint64_t weight);
   void submit();
 
+  bool is_busy() const { return open_ || !submitted_.empty(); }
   /// Waits until at most so many batches have not ended.
   void drain(std::size_t leaving = 0);
   /// False if it still has work after that time.

@@ -82,7 +82,7 @@ def test_mistakes_are_named(nodes):
 def test_only_the_owner_lifts_the_checks_and_kernels_shows_it(nodes, words):
     node = nodes("big").configure("devices = []\n")
     write(node, "k.cl", UNSAFE)
-    assert re.search(r"(?s)k\.cl:2.*--unchecked", node.refused("allow", "k.cl"))
+    assert re.search(r"k\.cl:2.*is refused.*--unchecked", node.clpool("allow", "k.cl").stderr)
     assert "without bounds checks" in node.clpool("allow", *words.split()).stderr
     marks = {name: entry["unable"][0].get("unchecked", False) for name, entry in kernels(node).items()}
     assert marks == {"poke": True, "calm": False}

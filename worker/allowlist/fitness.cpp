@@ -104,8 +104,9 @@ void list_source(wire::KernelListing& listing, const wire::AllowedSource& source
     *entry.mutable_kernel() = *kernel;
     entry.mutable_kernel()->clear_footprint();
     for (const auto& build : builds) {
-      if (build.device == &stand_in_device()) continue;
-      if (const auto obstacle = build.obstacle(kernel->name())) {
+      if (build.device == &stand_in_device()) {
+        if (kernel->refused()) entry.add_problems(kernel->obstacle());
+      } else if (const auto obstacle = build.obstacle(kernel->name())) {
         entry.add_problems(obstacle->what());
       } else {
         entry.add_devices(build.device->index());

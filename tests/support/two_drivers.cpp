@@ -99,6 +99,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, std::size_t ro
   const auto give_value = [&](auto answer) { return give(&answer, sizeof answer, value, size); };
   if (query == CL_DEVICE_NAME) return give(gpu.name.c_str(), gpu.name.size() + 1, value, size);
   if (query == CL_DEVICE_TYPE) return give_value(cl_device_type{CL_DEVICE_TYPE_GPU});
+  if (query == CL_DEVICE_IMAGE_SUPPORT) return give_value(cl_bool{CL_FALSE});
   if (query == CL_DEVICE_VENDOR_ID) return give_value(gpu.vendor);
   if (query == CL_DEVICE_PCI_BUS_INFO_KHR) return gpu.query == "khr" ? give_value(gpu.address) : CL_INVALID_VALUE;
   if (query == CL_DEVICE_TOPOLOGY_AMD && gpu.query == "amd") {

@@ -74,6 +74,25 @@ TEST_CASE("OpenCL C 3.0's atomics work, and keep their bounds") {
                 build_failed, "test.cl:1", "memory_order_relaxed");
 }
 
+TEST_CASE("a struct of no size can be declared, passed and copied, and has no bytes to reach") {
+  const BuiltProgram program(compile_text(R"(
+    typedef struct {} Empty;
+    typedef struct { int before; Empty middle; int after; } Outer;
+    Empty same(Empty value, Empty* copy) { return *copy = value; }
+    kernel void k(global int* x, int n) {
+      Empty one = {}, many[3];
+      Outer outer = {1, {}, 2};
+      outer.middle = same(one, &many[n]);
+      ((global Empty*)x)[n] = outer.middle;
+      x[1] = outer.before + 10 * outer.after + 100 * sizeof(Outer);
+      if (n > 2) *(int*)&one = 5;
+    })"));
+  const auto inside = program.run("k", one_item, {Ints{-1, -1}, 2});
+  CHECK(inside.arguments[0].as<int>() == Ints{-1, 821});
+  CHECK_FALSE(inside.fault);
+  CHECK(program.run("k", one_item, {Ints{-1, -1}, 3}).fault);
+}
+
 TEST_CASE("a kernel that is refused leaves the rest of its program") {
   const BuiltProgram program(compile_program(compile_request(R"(
     constant sampler_t nearest = CLK_FILTER_NEAREST;

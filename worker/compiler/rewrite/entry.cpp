@@ -153,7 +153,7 @@ class EntryWriter {
       launch_bytes_ = llvm::alignTo(launch_bytes_, value_alignment);
       name =
           fmt::format("(*(__global const {}*)((__global const char*)launch + {}))", types_.stored(type), launch_bytes_);
-      launch_bytes_ += types_.size(type);
+      launch_bytes_ += std::max<std::uint64_t>(types_.size(type), 1);
     } else {
       parameters_ += fmt::format("{} {}, ", types_.stored(type), name);
     }

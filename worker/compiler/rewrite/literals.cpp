@@ -74,7 +74,9 @@ std::string FunctionWriter::initializer(const Expr* expression, bool constant) {
 
   std::vector<std::string> parts;
   const auto add = [&](const std::string& designator, const Expr* part) {
-    if (part && !isa<ImplicitValueInitExpr>(part))
+    if (part && types_.size(part->getType()) == 0 && part->HasSideEffects(context_))
+      refuse(*part, "this member has no size, so give its side effects a statement of their own");
+    if (part && !isa<ImplicitValueInitExpr>(part) && types_.size(part->getType()) > 0)
       parts.push_back(fmt::format("{} = {}", designator, initializer(part, constant)));
   };
   if (type->isArrayType()) {

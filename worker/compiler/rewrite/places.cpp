@@ -138,6 +138,7 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
     refuse(at, fmt::format("a pointer in {} memory has no bounds; store an index instead", space_name(space)));
   const std::string kept = keep(types_.pointer(space), pointer, steps);
   const std::uint64_t width = types_.size(type);
+  if (width == 0) return {type, LangAS::opencl_private, keep(types_.value(type), types_.zero(type), steps)};
   punned = punned || (space == LangAS::opencl_private && unit_.is_cast(space));
   // Only a cast can misalign a pointer. A GPU's form for that is volatile, and Mesa crashes on a volatile struct.
   const bool may_be_misaligned = unit_.checked && unit_.is_cast(space) && alignment > 1 && !of_pointer && !atomic &&

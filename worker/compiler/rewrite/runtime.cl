@@ -53,6 +53,11 @@ typedef struct {
   ulong size;
 } clp_fault_record;
 
+// Stands for a struct or an array of no size. It is never a member, and never read or written through a pointer.
+typedef struct {
+  uchar unused;
+} clp_nothing;
+
 // One item's hidden state. Whatever uses it is inlined, so it lives in registers.
 typedef struct {
   clp_header grid;

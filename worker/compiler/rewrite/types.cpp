@@ -108,7 +108,8 @@ std::string TypeTable::from_stored(QualType type, const std::string& text) {
 std::string TypeTable::aggregate(QualType type) {
   const Type* key = type.getCanonicalType().getTypePtr();
   if (const auto found = aggregates_.find(key); found != aggregates_.end()) return found->second;
-  if (type->isIncompleteType() || size(type) == 0) throw Unsupported{type};
+  if (type->isIncompleteType()) throw Unsupported{type};
+  if (size(type) == 0) return "clp_nothing";
   std::string body;
   if (const ConstantArrayType* array = context_.getAsConstantArrayType(type))
     body = fmt::format("struct {{ {} e[{}]; }}", stored(array->getElementType()), array->getSize().getZExtValue());

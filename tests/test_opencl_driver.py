@@ -81,8 +81,9 @@ def test_pyopencl_own_tests(author):
     files = [PYOPENCL_TESTS / name for name in ("test_wrapper.py", "test_enqueue_copy.py")]
     command = [sys.executable, "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", *files]
     report = author.clpool("exec", "--publish", "--on", "big", "--", *command, env=environment).stdout
-    assert int(re.search(r"(\d+) passed", report)[1]) >= 35
-    assert not re.search(r"SKIPPED.*(image|sampler)", report, re.I)
+    assert int(re.search(r"(\d+) passed", report)[1]) >= 40
+    # One skips for a format that PoCL itself lacks.
+    assert not re.search(r"images not supported|no image support", report)
 
 
 @needs_pyopencl

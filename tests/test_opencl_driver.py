@@ -235,9 +235,17 @@ program.build().k(queue, (1,), None, buffer)
 cl.enqueue_copy(queue, out, buffer)
 print(out[0])
 """
-    assert python(user, load, "--on", "small").stdout == "clCreateProgramWithBinary -42\n"
-    small.clpool("allow", source)
+    source.unlink()
+    refusal = python(user, load, "--on", "small")
+    assert refusal.stdout == "clCreateProgramWithBinary -42\n"
+    (command,) = re.findall(r"^ +clpool (allow .*)", refusal.stderr, re.M)
+    small.clpool(*shlex.split(command))
     assert python(user, load, "--on", "small").stdout == "42\n"
+
+    elsewhere = nodes("elsewhere").init().start()
+    elsewhere.clpool("allow", "--from-authors")
+    shutil.copy(user.folder / "k.bin", elsewhere.folder)
+    assert python(elsewhere, load, "--publish").stdout == "42\n"
 
 
 @needs_pyopencl

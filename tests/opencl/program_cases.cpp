@@ -107,11 +107,12 @@ TEST_CASE_METHOD(Rig, "threads may build a new program at the same time") {
   for (auto& each : builds) CHECK(each.get() == CL_SUCCESS);
 }
 
-TEST_CASE_METHOD(Rig, "a binary only refers to an allowed program") {
+TEST_CASE_METHOD(Rig, "a binary gives its program back, unless it is damaged") {
   auto* built = query<cl_program>(clGetKernelInfo, kernel("add"), CL_KERNEL_PROGRAM);
   std::string binary = binary_of(built);
+  if (GENERATE(false, true)) binary = "clpool program 1 4 " + binary.substr(binary.size() - 64);
+  const std::string whole = binary;
   const size_t size = binary.size();
-  CHECK(!has(binary, "kernel"));
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   const auto load = [&] {
     return make(clReleaseProgram, clCreateProgramWithBinary, context, 1, &devices[1], &size, &bytes, nullptr);
@@ -119,10 +120,11 @@ TEST_CASE_METHOD(Rig, "a binary only refers to an allowed program") {
   cl_program loaded = load();
   OK(build(loaded));
   CHECK(query_text(clGetProgramInfo, loaded, CL_PROGRAM_KERNEL_NAMES) == "add;peek;poke;mirror");
+  CHECK(status_of(clLinkProgram, context, 0, nullptr, nullptr, 1, &loaded, nullptr, nullptr) == CL_INVALID_OPERATION);
   CHECK(clEnqueueTask(queue, kernel("peek", loaded), NO_EVENTS) == CL_INVALID_PROGRAM_EXECUTABLE);
   binary.back() = binary.back() == '0' ? '1' : '0';
   CHECK(status_of(clCreateProgramWithBinary, context, 1, devices.data(), &size, &bytes, nullptr) == CL_INVALID_BINARY);
-  binary = binary_of(built);
+  binary = whole;
   bytes = reinterpret_cast<const unsigned char*>(binary.data());
   binary.front() = 'x';
   CHECK(status_of(clCreateProgramWithBinary, context, 1, devices.data(), &size, &bytes, nullptr) == CL_INVALID_BINARY);

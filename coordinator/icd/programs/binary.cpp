@@ -1,5 +1,6 @@
-// A program's binary is "clpool program VERSION TYPE ", a body, and the source's digest. An executable has no body, as
-// the worker builds it from its own copy. The body of an object or a library is its source.
+// A program's binary is "clpool program VERSION TYPE ", a body, and the source's digest. The body is the source with
+// its includes, so that a cached binary can be published to a worker that has never seen it. In version 1, an
+// executable has no body.
 
 #include <sstream>
 
@@ -41,28 +42,30 @@ Source source_from_version_1(std::string_view body) {
 
 std::string Build::binary() const {
   if (type == CL_PROGRAM_BINARY_TYPE_NONE) return "";
-  if (type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE) return binary_head(1, type) + digest;
-  return binary_head(2, type) + compiled->to_bytes() + digest;
+  return compiled ? binary_head(2, type) + compiled->to_bytes() + digest : binary_head(1, type) + digest;
 }
 
-bool Build::load_binary(std::string_view bytes) try {
+bool Build::load_binary(std::string_view bytes, Reporter& reporter) try {
   const std::size_t head = binary_head(1, CL_PROGRAM_BINARY_TYPE_EXECUTABLE).size();
   if (bytes.size() < head + digest_digits) return false;
   const std::string_view body = bytes.substr(head, bytes.size() - head - digest_digits);
   digest = bytes.substr(bytes.size() - digest_digits);
   if (digest.find_first_not_of("0123456789abcdef") != std::string::npos) return false;
   type = static_cast<cl_program_binary_type>(bytes[head - 2] - '0');
-  if (type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE) {
-    if (bytes != binary()) return false;
-    // It may have been cached from another worker. Refused now, it sends the program back to its source.
-    open(std::nullopt);
-    return true;
+  const bool is_executable = type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
+  if (!is_executable && type != CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT && type != CL_PROGRAM_BINARY_TYPE_LIBRARY)
+    return false;
+  if (bytes.starts_with(binary_head(2, type))) {
+    compiled = Source::from_bytes(body);
+    if (compiled->digest() != digest) return false;
+  } else if (!bytes.starts_with(binary_head(1, type)) || is_executable != body.empty()) {
+    return false;
+  } else if (!is_executable) {
+    compiled = source_from_version_1(body);
+    digest = compiled->digest();
   }
-  if (type != CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT && type != CL_PROGRAM_BINARY_TYPE_LIBRARY) return false;
-  const bool is_version_1 = bytes.starts_with(binary_head(1, type));
-  compiled = is_version_1 ? source_from_version_1(body) : Source::from_bytes(body);
-  digest = compiled->digest();
-  return is_version_1 || bytes == binary();
+  // Refused now, rather than at its build, it sends a program with a cache back to its source.
+  return !is_executable || is_runnable(reporter);
 } catch (const Error&) {
   return false;
 }

@@ -59,7 +59,21 @@ void Build::resolve(const std::optional<Source>& source, Reporter& reporter) {
   status = CL_BUILD_SUCCESS;
   type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
   digest = program->digest;
+  compiled = source;
   log = program->log;
+}
+
+bool Build::is_runnable(Reporter& reporter) const {
+  try {
+    // By its digest first, which spares publishing it at every start.
+    open(std::nullopt);
+    return true;
+  } catch (const Error& error) {
+    if (!compiled || error.kind() != ErrorKind::not_allowed) return false;
+  }
+  Build trial{.stream = stream};
+  trial.resolve(compiled, reporter);
+  return trial.program.has_value();
 }
 
 void Build::keep(const Source& source, cl_program_binary_type kind) {

@@ -50,9 +50,9 @@ cl_program create_from_binaries(cl_context handle, cl_uint count, const cl_devic
   cl_int worst = CL_SUCCESS;
   for (cl_uint i = 0; i < count; ++i) {
     const auto* bytes = reinterpret_cast<const char*>(binaries[i]);
-    const cl_int status = lengths[i] == 0 || bytes == nullptr                   ? CL_INVALID_VALUE
-                          : program->builds[i].load_binary({bytes, lengths[i]}) ? CL_SUCCESS
-                                                                                : CL_INVALID_BINARY;
+    cl_int status = CL_INVALID_VALUE;
+    if (lengths[i] > 0 && bytes != nullptr)
+      status = program->builds[i].load_binary({bytes, lengths[i]}, *context.reporter) ? CL_SUCCESS : CL_INVALID_BINARY;
     if (statuses != nullptr) statuses[i] = status;
     if (status != CL_SUCCESS) worst = status;
   }
@@ -139,7 +139,8 @@ std::vector<Source> compiled_for(const Stream* stream, std::span<const cl_progra
   for (cl_program input : inputs) {
     const auto& builds = ProgramObject::from(input).builds;
     const auto same = std::ranges::find(builds, stream, &Build::stream);
-    if (same != builds.end() && same->compiled) sources.push_back(*same->compiled);
+    if (same != builds.end() && same->compiled && same->type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
+      sources.push_back(*same->compiled);
   }
   require(sources.empty() || sources.size() == inputs.size(), CL_INVALID_OPERATION);
   return sources;

@@ -11,8 +11,8 @@ struct Build {
   cl_program_binary_type type = CL_PROGRAM_BINARY_TYPE_NONE;
   std::string options;
   std::string log;
-  std::string digest;              ///< What its binary refers to.
-  std::optional<Source> compiled;  ///< Of an object or a library.
+  std::string digest;
+  std::optional<Source> compiled;  ///< What its binary holds. An executable's of version 1 has only the digest.
   std::optional<Program> program;  ///< Of an executable that has been built.
 
   /// Finds the source, or else `digest`, on the worker's allowlist. It waits, and a refusal goes to the log.
@@ -25,7 +25,9 @@ struct Build {
 
   std::string binary() const;
   /// False if it is no binary of this driver's, or one that the worker would not run. It waits.
-  bool load_binary(std::string_view binary);
+  bool load_binary(std::string_view binary, Reporter& reporter);
+  /// Whether the worker has this executable, or takes it now. It waits.
+  bool is_runnable(Reporter& reporter) const;
 };
 
 struct ProgramObject : Object<ProgramObject, _cl_program, CL_INVALID_PROGRAM> {

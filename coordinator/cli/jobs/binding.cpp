@@ -160,7 +160,9 @@ class Binder {
       buffer.place = file_place(buffer.place, *path);
       const auto input = arrays_[i].input =
           at_place(buffer.place, [&] { return open(*path, {types_.type_of(i), as_image_[i]}); });
-      buffer.content = std::bind_front(lend_bytes, input);
+      buffer.content = [input, place = buffer.place](std::uint64_t offset, std::uint64_t size) {
+        return at_place(place, [&] { return lend_bytes(input, offset, size); });
+      };
       at_place(buffer.place, [&] { set_form(i, input->form()); });
       types_.use_as(i, input->form().element);
     }

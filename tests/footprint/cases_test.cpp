@@ -27,7 +27,8 @@ void move(Ends* ends) { *ends->to = *ends->from; }
 
 /// Kernel number k has the body of case k. It runs on 60 items in groups of 10, with n = 50.
 template <class Case>
-wire::CompiledProgram compile_cases(const std::vector<Case>& cases, wire::Device::Kind kind = wire::Device::CPU) {
+wire::CompiledProgram compile_cases(const std::vector<Case>& cases, wire::Device::Kind kind = wire::Device::CPU,
+                                    wire::Device::GroupForm form = wire::Device::ITEM_LOOPS) {
   std::string text = case_helpers;
   for (std::size_t k = 0; k < cases.size(); ++k) {
     text += fmt::format(
@@ -37,6 +38,7 @@ wire::CompiledProgram compile_cases(const std::vector<Case>& cases, wire::Device
   }
   auto request = compile_request(text, {"-w"});
   request.mutable_device()->set_kind(kind);
+  request.mutable_device()->set_group_form(form);
   return compile_program(request);
 }
 
@@ -161,29 +163,32 @@ TEST_CASE("what could stray is never proved") {
   }
 }
 
-TEST_CASE("on a CPU, a guard around a barrier counts only if whole groups agree on it") {
+TEST_CASE("a guard around a barrier counts, except on a CPU whose driver gets the barrier") {
   struct Case {
     const char* body;
-    bool proved;
   };
   const std::vector<Case> cases{
-      {"if (i >= n) return; barrier(1); out[i] = 1;", false},
-      {"if (i < n) { wait_group_events(0, 0); out[i] = 1; }", false},
-      {"int k = in[i]; if (k >= 0 && k < n) { barrier(1); out[k] = 1; }", false},
-      {"for (int k = l; k < n; k += 7) { barrier(1); out[k] = 1; }", false},
-      {"for (int k = 0; k < 3; ++k) { barrier(1); if (i >= n) break; out[i] = 1; }", false},
-      {"int s = 1; while (s < i) s *= 2; if (s < n && s > 0) { barrier(1); out[s] = 1; }", false},
-      {"if (i >= n + 10) return; barrier(1); out[l] = 1;", true},
-      {"if (get_group_id(0) < 5) { barrier(1); out[l] = 1; }", true},
-      {"if (i < n) out[i] = 1; barrier(1); if (i >= n) return; out[i] = 2;", true},
-      {"int sum = 0; for (int k = 0; k < n; k += 10) { if (l < 5) sum += in[k]; barrier(1); out[k + l] = sum; }", true},
-      {"for (int s = 5; s > 0; s >>= 1) { if (l < s) tile[l] += tile[l + s]; barrier(1); }", true},
+      {"if (i >= n) return; barrier(1); out[i] = 1;"},
+      {"if (i < n) { wait_group_events(0, 0); out[i] = 1; }"},
+      {"int k = in[i]; if (k >= 0 && k < n) { barrier(1); out[k] = 1; }"},
+      {"for (int k = l; k < n; k += 7) { barrier(1); out[k] = 1; }"},
+      {"for (int k = 0; k < 3; ++k) { barrier(1); if (i >= n) break; out[i] = 1; }"},
+      {"int s = 1; while (s < i) s *= 2; if (s < n && s > 0) { barrier(1); out[s] = 1; }"},
+      {"if (i >= n + 10) return; barrier(1); out[l] = 1;"},
+      {"if (get_group_id(0) < 5) { barrier(1); out[l] = 1; }"},
+      {"if (i < n) out[i] = 1; barrier(1); if (i >= n) return; out[i] = 2;"},
+      {"int sum = 0; for (int k = 0; k < n; k += 10) { if (l < 5) sum += in[k]; barrier(1); out[k + l] = sum; }"},
+      {"for (int s = 5; s > 0; s >>= 1) { if (l < s) tile[l] += tile[l + s]; barrier(1); }"},
   };
-  const auto on_cpu = compile_cases(cases, wire::Device::CPU), on_gpu = compile_cases(cases, wire::Device::GPU);
-  for (int k = 0; k < on_cpu.kernels_size(); ++k) {
-    INFO(cases[k].body);
-    CHECK(case_dispatch(on_cpu.kernels(k), 50 * 4).proved() == cases[k].proved);
-    CHECK(case_dispatch(on_gpu.kernels(k), 50 * 4).proved());
+  for (const auto& [kind, form, trusted] : {std::tuple{wire::Device::GPU, wire::Device::BARRIERS, true},
+                                            {wire::Device::CPU, wire::Device::ITEM_LOOPS, true},
+                                            {wire::Device::CPU, wire::Device::BARRIERS, false}}) {
+    const auto program = compile_cases(cases, kind, form);
+    for (int k = 0; k < program.kernels_size(); ++k) {
+      CAPTURE(cases[k].body, kind, form);
+      CHECK(case_dispatch(program.kernels(k), 50 * 4).proved());
+      CHECK(program.kernels(k).always_checked() == !trusted);
+    }
   }
 }
 

@@ -228,6 +228,38 @@ TEST_CASE("a member beside a pointer cannot be indexed into it") {
   for (int i = 2; i < 6; ++i) CHECK(program.run("k", one_item, {Ints{5}, i}).arguments[0].as<int>() == Ints{0});
 }
 
+TEST_CASE("a pointer that outlives its function still reaches its own variable, and no other") {
+  const BuiltProgram program(compile_text(R"(
+    typedef struct { int* table; int n; } Context;
+    void add(int* sum, Context* c) { *sum += c->table[c->n]; }
+    int total(Context* c) { int sum = 1; add(&sum, c); return sum; }
+    int* returned(int start) { return &start; }
+    void stored(int** out) { int own[2] = {20, 30}; *out = own; }
+    int* literal(int n) { return (int[]){n, n + 1}; }
+    int other(int n) { int wide[8] = {7, 7, 7, 7, 7, 7, 7, 7}; wide[n] = 8; return wide[n ^ 1]; }
+    void work(global int* x, int n) {
+      const int i = get_local_id(0);
+      int table[2] = {100, 200 + i}, *first = returned(i), *second, *third = literal(i);
+      Context c = {table, 1};
+      stored(&second);
+      second[n] += other(n);
+      x[i] = total(&c) + *first + second[1] + third[1];
+    }
+    kernel void k(global int* x, int n) { work(x, n); }
+    kernel void grouped(global int* x, int n) {
+      int* mine = returned(1000 * get_local_id(0));
+      barrier(CLK_LOCAL_MEM_FENCE);
+      const int seen = *mine;
+      work(x, n);
+      x[get_local_id(0)] += seen;
+    })"));
+  CHECK(program.run("k", line_of(2, 2), {Ints(2), 1}).arguments[0].as<int>() == Ints{239, 242});
+  CHECK(program.run("grouped", line_of(2, 2), {Ints(2), 1}).arguments[0].as<int>() == Ints{239, 1242});
+  const auto outside = program.run("k", line_of(2, 2), {Ints(2), 2});
+  CHECK(outside.fault);
+  CHECK(outside.arguments[0].as<int>() == Ints{232, 235});
+}
+
 TEST_CASE("what cannot be made safe is refused by line, with the kernels that it affects") {
   const auto refusal = [](const std::string& helper, const std::string& code) {
     return compile_text(fmt::format(
@@ -243,9 +275,7 @@ TEST_CASE("what cannot be made safe is refused by line, with the kernels that it
            {"", "inner(x);", "recursively"},
            {"", "__asm__(\"nop\");", "assembly"},
            {"int elsewhere(int);", "elsewhere(1);", "not defined"},
-           {"", "__builtin_trap();", "cannot be checked"},
-           {"int* escape() { int own = 0; return &own; }", "*escape() = 1;", "outlive"},
-           {"void escape(int** out) { int own[1]; *out = own; }", "int* p; escape(&p);", "outlive"}}) {
+           {"", "__builtin_trap();", "cannot be checked"}}) {
     INFO(code);
     REQUIRE_ERROR(refusal(helper, code), build_failed, "test.cl:2: error", why, "kernel \"k\" is refused");
   }

@@ -57,6 +57,7 @@ class EntryWriter {
       clearing_ += fmt::format("  CLP_SHARED_FOR(i, {}) {{{} }}\n", count, stores);
     if (!clearing_.empty() && !kernel_.item_loops()) clearing_ += "  barrier(CLK_LOCAL_MEM_FENCE);\n";
     for (const auto& [space, bytes] : spare_bytes_) add_spare(name, space, bytes);
+    for (const SavedVariable& variable : saved_) add_saved(variable);
     const std::string run = kernel_.item_loops() ? item_loops() : one_item();
 
     const std::string group =
@@ -71,7 +72,7 @@ class EntryWriter {
   state.spare_global = (__global char*)record;
   state.fault = state.fault_at_low = state.fault_at_high = 0;
   state.looped = {looped};
-  state.id[0] = state.id[1] = state.id[2] = 0;
+  state.id[0] = state.id[1] = state.id[2] = state.index = 0;
 {setup}{clearing}{run}{cut}  if ({faultless} || state.fault == 0) return;
   ulong size = 0, element = 1;
 {descriptions}  clp_report(item, record, size, element);
@@ -104,14 +105,7 @@ class EntryWriter {
     if (!unit_.is_resumable(function_))
       return text + fmt::format("  CLP_TAKE_TURN(if (clp_in_piece(item)) {}(item{}))\n", body_.name, arguments_);
 
-    // A cache line between the arrays keeps them out of one another's cache sets.
-    const std::uint64_t items = kernel_.max_group_items();
-    for (const auto& [slot, stride, alignment] : saved_) {
-      memory_ +=
-          fmt::format("  char saved{}[{}] __attribute__((aligned({})));\n", slot, items * stride + 64, alignment);
-      setup_ += fmt::format("  state.saved[{0}] = saved{0};\n", slot);
-    }
-    memory_ += fmt::format("  uint stops[{}];\n", items);
+    memory_ += fmt::format("  uint stops[{}];\n", kernel_.max_group_items());
     const auto turn = [&](const std::string& from) {
       return fmt::format("CLP_TAKE_TURN(stops[state.index] = {}(item, {}{}))", body_.name, from, arguments_);
     };
@@ -127,6 +121,15 @@ class EntryWriter {
   }
 
   const char* launched() const { return kernel_.arguments_in_buffer() ? "launch->" : "launch."; }
+
+  void add_saved(const SavedVariable& variable) {
+    // A cache line between the arrays keeps them out of one another's cache sets.
+    const std::uint64_t bytes = kernel_.item_loops() ? kernel_.max_group_items() * variable.stride + 64
+                                                     : std::max<std::uint64_t>(variable.stride, 1);
+    memory_ +=
+        fmt::format("  char saved{}[{}] __attribute__((aligned({})));\n", variable.slot, bytes, variable.alignment);
+    setup_ += fmt::format("  state.saved[{0}] = saved{0};\n", variable.slot);
+  }
 
   void add_spare(const std::string& entry, LangAS space, std::uint64_t bytes) {
     std::string name = fmt::format("{}_spare_{}", entry, space_name(space));

@@ -36,6 +36,7 @@ bool can_carry_out(TypeTable& types, const ASTContext& context, QualType type) {
 
 FunctionWriter::Text FunctionWriter::write() try {
   find_variables_seen_as_memory();
+  find_variables_handed_out();
   const QualType result = function_.getReturnType();
   std::string parameters = "clp_item* item";
   if (unit_.is_resumable(function_)) {
@@ -68,7 +69,6 @@ FunctionWriter::Text FunctionWriter::write() try {
   }
   std::string body = statement(function_.getBody());
   body = recomputation + resumption_ + start_ + body + return_statement(nullptr);
-  require_no_dangling_pointer();
   if (parenthesis_depth(body) > deepest_parentheses)
     refuse(*function_.getBody(), "an expression in this function nests too deeply; give parts of it names");
   // Only inlining turns bounds and the item's state into registers and constants.
@@ -97,8 +97,10 @@ void FunctionWriter::declare_variables() {
 void FunctionWriter::declare_variable(const VarDecl& variable, bool zeroed) {
   const QualType type = variable.getType();
   const bool saved = lifetimes_ && lifetimes_->is_saved(&variable);
-  names_[&variable] = saved ? declare_saved(type, is_padded(&variable), lifetimes_->is_exposed(&variable))
-                            : declare(type, is_padded(&variable));
+  const bool handed_out = handed_out_ && handed_out_->contains(&variable);
+  names_[&variable] = saved || handed_out
+                          ? declare_saved(type, is_padded(&variable), handed_out || lifetimes_->is_exposed(&variable))
+                          : declare(type, is_padded(&variable));
   if (zeroed) (saved ? start_ : declarations_) += clear_variable(variable);
 }
 
@@ -156,6 +158,8 @@ std::string FunctionWriter::declare(QualType type, bool padded) {
 
 std::string FunctionWriter::declare_saved(QualType type, bool padded, bool exposed) {
   count_private(type);
+  item();
+  if (!lifetimes_) written_.stack_bytes += types_.size(type);
   const std::uint64_t alignment =
       exposed ? unit_.object_alignment(type, LangAS::opencl_private) : types_.alignment(type);
   const SavedVariable& saved = written_.saved.emplace_back(
@@ -165,14 +169,14 @@ std::string FunctionWriter::declare_saved(QualType type, bool padded, bool expos
   return fmt::format("(*s{})", saved.slot);
 }
 
-void FunctionWriter::require_no_dangling_pointer() {
-  if (!exposed_variable_) return;
+// The entry declares such variables, so that a pointer which outlives the call still points to its own memory.
+void FunctionWriter::find_variables_handed_out() {
   const auto carries = [&](const ParmVarDecl* parameter) {
     return can_carry_out(types_, context_, parameter->getType());
   };
   if (types_.holds_pointer(function_.getReturnType(), LangAS::opencl_private) ||
       llvm::any_of(function_.parameters(), carries))
-    refuse(*exposed_variable_, "this address could outlive its variable, as the function hands out private pointers");
+    handed_out_ = exposed_variables(function_);
 }
 
 std::string FunctionWriter::initialise(const DeclStmt& node) {

@@ -86,7 +86,7 @@ class FunctionWriter {
   void find_variables_seen_as_memory();
   bool is_padded(const clang::VarDecl* variable) const;
   std::string set_variable(const clang::VarDecl& variable, const std::string& text);
-  void require_no_dangling_pointer();
+  void find_variables_handed_out();
   /// Evaluates `text` into a new temporary, and names that.
   std::string keep(const std::string& type, const std::string& text, Steps& steps);
   std::string keep(const Expr* expression, Steps& steps);
@@ -281,7 +281,8 @@ class FunctionWriter {
   std::string declarations_;
   int next_name_ = 0;
   std::uint64_t private_bytes_ = 0;
-  const Expr* exposed_variable_ = nullptr;
+  /// If the function can give its caller a private pointer: those of its variables that one may point to.
+  std::optional<std::set<const clang::VarDecl*>> handed_out_;
   bool contracts_ = true;
   bool gathering_ = false;
   Fit* fit_ = nullptr;

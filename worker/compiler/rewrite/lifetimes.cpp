@@ -46,8 +46,19 @@ bool jumps_back(const ASTContext& context, const Stmt& node) {
 
 }  // namespace
 
+std::set<const VarDecl*> exposed_variables(const FunctionDecl& function) {
+  std::set<const VarDecl*> exposed;
+  std::set<const Stmt*> only_indexed;
+  for (const Stmt* node : nodes_of(function.getBody())) {
+    if (const auto* element = dyn_cast<ArraySubscriptExpr>(node)) only_indexed.insert(element->getBase());
+    if (const Expr* addressed = addressed_by(node); addressed && !only_indexed.contains(node))
+      exposed.insert(variable_at(outermost(addressed, true)));
+  }
+  return exposed;
+}
+
 Lifetimes::Lifetimes(const FunctionDecl& function, const std::function<bool(const FunctionDecl&)>& callee_waits)
-    : context_(function.getASTContext()) {
+    : context_(function.getASTContext()), exposed_(exposed_variables(function)) {
   const auto nodes = nodes_of(function.getBody());
   for (const Stmt* node : llvm::reverse(nodes)) {
     const FunctionDecl* callee = function_called(*node);
@@ -58,13 +69,9 @@ Lifetimes::Lifetimes(const FunctionDecl& function, const std::function<bool(cons
   }
 
   std::set<const Stmt*> only_read;
-  std::set<const Stmt*> only_indexed;
   std::set<const VarDecl*> changing;
   for (const Stmt* node : nodes) {
     if (const Expr* read = operand_of_cast(node, CK_LValueToRValue)) only_read.insert(outermost(read, false));
-    if (const auto* element = dyn_cast<ArraySubscriptExpr>(node)) only_indexed.insert(element->getBase());
-    if (const Expr* addressed = addressed_by(node); addressed && !only_indexed.contains(node))
-      exposed_.insert(variable_at(outermost(addressed, true)));
     if (!only_read.contains(node)) changing.insert(variable_at(node));
   }
 

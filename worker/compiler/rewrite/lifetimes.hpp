@@ -8,6 +8,9 @@
 
 namespace clpool {
 
+/// Those to which a pointer is made, other than to index one on the spot.
+std::set<const clang::VarDecl*> exposed_variables(const clang::FunctionDecl& function);
+
 /// For a function that returns at each barrier and is called again to go on: where it waits, and how each of its
 /// private variables gets past those places. A variable that is neither recomputed nor saved is not in use at any
 /// barrier.
@@ -28,7 +31,6 @@ class Lifetimes {
   const std::vector<const clang::VarDecl*>& recomputed() const { return recomputed_; }
   /// Each item of the group has its own, outside the function.
   bool is_saved(const clang::VarDecl* variable) const { return live_.contains(variable) && !is_recomputed(variable); }
-  /// Whether a pointer to it is made, other than to index it on the spot.
   bool is_exposed(const clang::VarDecl* variable) const { return exposed_.contains(variable); }
 
  private:
@@ -36,8 +38,8 @@ class Lifetimes {
   bool has_invariant_address(const clang::Expr* place) const;
 
   const clang::ASTContext& context_;
-  std::set<const clang::Stmt*> waiting_;
   std::set<const clang::VarDecl*> exposed_;
+  std::set<const clang::Stmt*> waiting_;
   std::set<const clang::VarDecl*> live_;
   std::set<const clang::VarDecl*> invariant_;
   std::vector<const clang::VarDecl*> recomputed_;

@@ -16,9 +16,10 @@ LangAS FunctionWriter::pointee_space(QualType pointer) const {
 std::string FunctionWriter::expose(const Expr* expression) {
   const Expr* root = expression->IgnoreParens();
   while (const Expr* whole = enclosing_object(root)) root = whole;
-  const bool through_pointer = isa<UnaryOperator, ArraySubscriptExpr, MemberExpr>(root);
-  if (!through_pointer && address_space(context_, root->getType()) == LangAS::opencl_private)
-    exposed_variable_ = expression;
+  const VarDecl* named = variable_named(root);
+  if (handed_out_ && named && !handed_out_->contains(named) &&
+      address_space(context_, root->getType()) == LangAS::opencl_private)
+    refuse(*expression, "this address could outlive its variable, as the function hands out private pointers");
   return address(expression);
 }
 
@@ -38,7 +39,7 @@ std::string FunctionWriter::address(const Expr* expression) {
     refuse(*expression, "the address of this cannot be taken");
   if (address_space(context_, type) != LangAS::opencl_private)
     refuse(*expression, "a temporary can only be in private memory");
-  const std::string name = lifetimes_ ? declare_saved(type, true, true) : declare(type, true);
+  const std::string name = lifetimes_ || handed_out_ ? declare_saved(type, true, true) : declare(type, true);
   std::string start = types_.to_stored(type, value(expression));
   return fmt::format("({} = {}, {})", name, start, pointer_to(*expression, name, "a temporary"));
 }

@@ -22,7 +22,7 @@ struct Object {
   auto operator<=>(const Object&) const = default;
 };
 
-/// A private variable that outlives a barrier. In item loops, the entry declares an array with one for each item.
+/// A private variable that outlives a barrier or its function. The entry declares it, in item loops for each item.
 struct SavedVariable {
   std::size_t slot;  ///< Where `clp_item.saved` has that array.
   std::uint64_t stride;

@@ -1,5 +1,6 @@
 """Writes f64_constants.cl, the constants and polynomials of the emulated math functions. It needs mpmath."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import mpmath as mp
@@ -22,12 +23,12 @@ CONSTANTS = {
 }
 
 
-def scaled_erfc(t):
+def scaled_erfc(t: mp.mpf) -> mp.mpf:
     x = 4 / (t + 0.5) - 4
     return mp.erfc(x) * mp.exp(x * x) / (t + 0.5)
 
 
-def stirling_correction(t):
+def stirling_correction(t: mp.mpf) -> mp.mpf:
     y = 4 / mp.sqrt(t)
     return y * (mp.loggamma(y) - (y - 0.5) * mp.log(y) + y - mp.log(2 * mp.pi) / 2)
 
@@ -43,16 +44,22 @@ POLYNOMIALS = [
     ("atan", "atan(x) / (x pi/4), where t = x^2", lambda t: 4 * mp.atan(mp.sqrt(t)) / mp.sqrt(t) / mp.pi, 0, 0.25),
     ("erf", "erf(x) / x, where t = x^2", lambda t: mp.erf(mp.sqrt(t)) / mp.sqrt(t), 0, 0.25),
     ("erfc", "erfc(x) e^(x^2) / (t + 1/2), where t + 1/2 = 4 / (x + 4)", scaled_erfc, -0.375, 0.39),
-    ("stirling", "y times what Stirling's formula lacks of ln gamma(y), where t = 16 / y^2", stirling_correction, 0, 0.25),
+    (
+        "stirling",
+        "y times what Stirling's formula lacks of ln gamma(y), where t = 16 / y^2",
+        stirling_correction,
+        0,
+        0.25,
+    ),
 ]
 
 
-def constant(name, value):
+def constant(name: str, value: mp.mpf) -> str:
     fraction, exponent = mp.frexp(value)
     return f"#define EXT_{name} ext_exactly({int(mp.nint(fraction * 2**64)):#x}UL, {exponent - 1}, 0)"
 
 
-def two_over_pi():
+def two_over_pi() -> str:
     words = 20
     bits = int(2 / mp.pi * 2 ** (64 * (words - 2)))
     texts = [f"{bits >> 64 * place & 2**64 - 1:#018x}UL," for place in reversed(range(words))]
@@ -61,21 +68,22 @@ def two_over_pi():
     return "\n".join([*head, *rows, "};"])
 
 
-def partial_sums(coefficients, t):
+def partial_sums(coefficients: list[mp.mpf], t: mp.mpf) -> Iterator[mp.mpf]:
     total = 0
     for coefficient in coefficients:
         total = total * t + coefficient
         yield total
 
 
-@mp.workprec(200)
-def polynomial(name, meaning, function, low, high):
+def polynomial(name: str, meaning: str, function: Callable[[mp.mpf], mp.mpf], low: float, high: float) -> str:
     """The shortest Chebyshev interpolant that is close enough, with as many bits as Horner's sums leave room for."""
     points = mp.linspace(mp.mpf(low) + TOLERANCE, high, 101)
     values = [function(t) for t in points]
     for terms in range(6, 40):
         coefficients = mp.chebyfit(function, [low, high], terms)
-        if all(abs(mp.polyval(coefficients, t) / value - 1) < TOLERANCE for t, value in zip(points, values, strict=True)):
+        if all(
+            abs(mp.polyval(coefficients, t) / value - 1) < TOLERANCE for t, value in zip(points, values, strict=True)
+        ):
             break
     else:
         raise ArithmeticError(f"no polynomial fits {name}")
@@ -83,17 +91,22 @@ def polynomial(name, meaning, function, low, high):
     point = 63 - mp.frexp(largest * 1.01)[1]
     first, *rest = (int(mp.nint(coefficient * 2**point)) for coefficient in coefficients)
     steps = [f"  p = mul_hi(p, t) {'-' if number < 0 else '+'} {abs(number):#x}UL;" for number in rest]
-    head = [f"// {meaning}, for t from {low} to {high}.", f"static ext_t fit_{name}(long t) {{", f"  long p = {first:#x}L;"]
+    head = [
+        f"// {meaning}, for t from {low} to {high}.",
+        f"static ext_t fit_{name}(long t) {{",
+        f"  long p = {first:#x}L;",
+    ]
     return "\n".join([*head, *steps, f"  return ext_of_fixed(p, {point});", "}"])
 
 
-def main():
+def main() -> None:
     paragraphs = [
         "// Written by f64_constants.py. A polynomial is given t * 2^64.",
         "\n".join(constant(name, value) for name, value in CONSTANTS.items()),
         two_over_pi(),
-        *(polynomial(*row) for row in POLYNOMIALS),
     ]
+    with mp.workprec(200):
+        paragraphs += [polynomial(*row) for row in POLYNOMIALS]
     Path(__file__).with_suffix(".cl").write_text("\n\n".join(paragraphs) + "\n")
 
 

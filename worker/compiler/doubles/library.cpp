@@ -49,7 +49,7 @@ const F64Library& f64_library() {
 
 bool is_in_f64_library(std::string_view name) { return f64_library().definitions.contains(name); }
 
-std::string f64_library_for(std::string_view text) {
+std::string f64_library_for(std::string_view text, bool interpreted) {
   const auto& [paragraphs, definitions] = f64_library();
   std::vector<bool> needed(paragraphs.size());
   const auto note_uses = [&](std::string_view user) {
@@ -63,7 +63,11 @@ std::string f64_library_for(std::string_view text) {
     note_uses(paragraphs[index]);
     chosen.insert(0, paragraphs[index]);
   }
-  return chosen;
+  if (!interpreted || chosen.empty()) return chosen;
+  // Oclgrind's optimiser would turn negations and shifts into abs and rotate instructions that its interpreter lacks.
+  return "#pragma push_macro(\"CLP_INLINE\")\n#undef CLP_INLINE\n#define CLP_INLINE static\n"
+         "#pragma clang optimize off\n" +
+         chosen + "#pragma clang optimize on\n#pragma pop_macro(\"CLP_INLINE\")\n";
 }
 
 }  // namespace clpool

@@ -11,6 +11,7 @@ namespace clpool {
 bool is_in_f64_library(std::string_view name);
 
 /// The definitions that `text` needs and no others, as a driver's time grows with what it is given.
-std::string f64_library_for(std::string_view text);
+/// `interpreted` says that the driver is Oclgrind.
+std::string f64_library_for(std::string_view text, bool interpreted);
 
 }  // namespace clpool

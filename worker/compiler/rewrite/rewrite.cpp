@@ -66,7 +66,8 @@ bool write_program(const clang::ASTContext& context, const wire::Device& device,
   const bool images = llvm::any_of(program.kernels(), uses_images);
   const std::string functions_text = checked.text() + unchecked.text();
   program.set_text(preamble(device, checked, unchecked) + std::string(images ? compiler_text("images.cl") : "") +
-                   (device.emulates_f64() ? f64_library_for(functions_text) : "") + functions_text + entries);
+                   (device.emulates_f64() ? f64_library_for(functions_text, checked.interpreted) : "") +
+                   functions_text + entries);
   return whole;
 }
 

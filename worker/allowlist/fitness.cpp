@@ -39,8 +39,10 @@ std::optional<Error> DeviceBuild::obstacle(const std::string& kernel) const {
   if (const auto* found = find_kernel(*program, kernel)) return obstacle_to(*found, *device);
   std::vector<std::string> names;
   for (const auto& other : program->compiled.kernels()) names.push_back(other.name());
+  std::string hint = suggestion(kernel, names);
+  if (hint.empty() && !device->fp64()) hint = "; one under `#ifdef cl_khr_fp64` needs `--f64 emulate` there";
   return Error(ErrorKind::not_allowed, fmt::format("the source has no kernel \"{}\" on {}{}", printable(kernel),
-                                                   printable(device->name()), suggestion(kernel, names)));
+                                                   printable(device->name()), hint));
 }
 
 DeviceBuild build_for(BuildCache& cache, const wire::AllowedSource& source, const wire::Device& device) {
@@ -112,6 +114,12 @@ void list_source(wire::KernelListing& listing, const wire::AllowedSource& source
         entry.add_devices(build.device->index());
       }
     }
+  }
+  // The rest exist only in sessions that emulate doubles.
+  if (builds.front().failure || builds.front().device->fp64()) return;
+  for (const auto& name : source.kernels()) {
+    if (has_name(source.withdrawn(), name) || std::ranges::contains(kernels, name, &wire::Kernel::name)) continue;
+    list_kernel(listing, source, name).add_problems(builds.front().obstacle(name)->what());
   }
 }
 

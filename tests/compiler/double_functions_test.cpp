@@ -17,8 +17,10 @@ struct Approximate {
   double least_unit = std::numeric_limits<double>::denorm_min();
 };
 
-#define WITHIN(bound, expression, ...) \
-  Approximate { expression, bound, [](Precise x, [[maybe_unused]] Precise y) -> Precise { return __VA_ARGS__; } }
+#define WITHIN(bound, expression, ...)                                                              \
+  Approximate {                                                                                     \
+    expression, bound, [](Precise x, [[maybe_unused]] Precise y) -> Precise { return __VA_ARGS__; } \
+  }
 
 constexpr Precise half_turn = std::numbers::pi_v<Precise>;
 
@@ -59,12 +61,19 @@ Precise sine_pi(Precise x) {
 
 Precise cosine_pi(Precise x) { return std::sin((0.5L - std::abs(std::remainder(x, 2))) * half_turn); }
 
+/// The C library's long double pow gives infinity for an infinite base and an exponent of -2^63.
+Precise signed_power(Precise x, Precise y) {
+  return std::isinf(x) ? std::pow(static_cast<double>(x), static_cast<double>(y)) : std::pow(x, y);
+}
+
 Precise positive_power(Precise x, Precise y) {
   const bool undefined = y == 0 ? x == 0 || std::isinf(x) : x == 1 && std::isinf(y);
   return x < 0 || std::isunordered(x, y) || undefined ? NAN : std::pow(std::abs(x), y);
 }
 
-int small_integer(Precise y) { return static_cast<int>(std::bit_cast<std::int64_t>(static_cast<double>(y)) >> 40) % 40; }
+int small_integer(Precise y) {
+  return static_cast<int>(std::bit_cast<std::int64_t>(static_cast<double>(y)) >> 40) % 40;
+}
 
 Precise integer_root(Precise x, int n) {
   if (n == 0 || (x < 0 && n % 2 == 0)) return NAN;
@@ -89,21 +98,22 @@ TEST_CASE("emulated hyperbolic functions are accurate", "[long][doubles]") {
 }
 
 TEST_CASE("emulated powers and roots are accurate", "[long][doubles]") {
-  check_approximate({WITHIN(8, "pow(x, y)", std::pow(x, y)), WITHIN(8, "powr(x, y)", positive_power(x, y)),
-                     // Results of every size from a base near 1, whose logarithm must then be right to its last bit.
-                     WITHIN(8, "pow(x, y * 256)", std::pow(x, static_cast<Precise>(static_cast<double>(y * 256)))),
-                     WITHIN(1, "pown(x, (int)(as_long(y) >> 40) % 40)", std::pow(x, static_cast<Precise>(small_integer(y)))),
-                     WITHIN(8, "rootn(x, (int)(as_long(y) >> 40) % 40)", integer_root(x, small_integer(y))),
-                     WITHIN(1, "cbrt(x)", std::cbrt(x)), WITHIN(1, "rsqrt(x)", 1 / std::sqrt(x)),
-                     WITHIN(1, "hypot(x, y)", std::hypot(x, y)), WITHIN(1, "degrees(x)", x * 180 / half_turn),
-                     WITHIN(1, "radians(x)", x / 180 * half_turn)});
+  check_approximate(
+      {WITHIN(8, "pow(x, y)", signed_power(x, y)), WITHIN(8, "powr(x, y)", positive_power(x, y)),
+       // Results of every size from a base near 1, whose logarithm must then be right to its last bit.
+       WITHIN(8, "pow(x, y * 256)", signed_power(x, static_cast<double>(y * 256))),
+       WITHIN(1, "pown(x, (int)(as_long(y) >> 40) % 40)", std::pow(x, static_cast<Precise>(small_integer(y)))),
+       WITHIN(8, "rootn(x, (int)(as_long(y) >> 40) % 40)", integer_root(x, small_integer(y))),
+       WITHIN(1, "cbrt(x)", std::cbrt(x)), WITHIN(1, "rsqrt(x)", 1 / std::sqrt(x)),
+       WITHIN(1, "hypot(x, y)", std::hypot(x, y)), WITHIN(1, "degrees(x)", x * 180 / half_turn),
+       WITHIN(1, "radians(x)", x / 180 * half_turn)});
 }
 
 TEST_CASE("emulated circular functions are accurate, at any size", "[long][doubles]") {
-  check_approximate({WITHIN(1, "sin(x)", std::sin(x)), WITHIN(1, "cos(x)", std::cos(x)), WITHIN(1, "tan(x)", std::tan(x)),
-                     WITHIN(1, "sincos(x, &second)", std::sin(x)), WITHIN(1, "second", std::cos(x)),
-                     WITHIN(1, "sinpi(x)", sine_pi(x)), WITHIN(1, "cospi(x)", cosine_pi(x)),
-                     WITHIN(1, "tanpi(x)", sine_pi(x) / cosine_pi(x))});
+  check_approximate({WITHIN(1, "sin(x)", std::sin(x)), WITHIN(1, "cos(x)", std::cos(x)),
+                     WITHIN(1, "tan(x)", std::tan(x)), WITHIN(1, "sincos(x, &second)", std::sin(x)),
+                     WITHIN(1, "second", std::cos(x)), WITHIN(1, "sinpi(x)", sine_pi(x)),
+                     WITHIN(1, "cospi(x)", cosine_pi(x)), WITHIN(1, "tanpi(x)", sine_pi(x) / cosine_pi(x))});
 }
 
 TEST_CASE("emulated inverse circular functions are accurate", "[long][doubles]") {
@@ -120,7 +130,10 @@ TEST_CASE("emulated error and gamma functions are accurate", "[long][doubles]") 
   log_gamma.least_unit = 0x1p-52;
   check_approximate({WITHIN(1, "erf(x)", std::erf(x)), WITHIN(8, "erfc(x)", std::erfc(x)),
                      WITHIN(16, "tgamma(x)", std::tgamma(x)), log_gamma,
-                     WITHIN(0, "whole", x > 0 ? 1 : std::isnan(x) || x == std::trunc(x) ? 0 : std::copysign(1, sine_pi(x)))});
+                     WITHIN(0, "whole",
+                            x > 0                                 ? 1
+                            : std::isnan(x) || x == std::trunc(x) ? 0
+                                                                  : std::copysign(1, sine_pi(x)))});
 }
 
 }  // namespace clpool::test

@@ -52,7 +52,7 @@ TEST_CASE("emulated doubles work in vectors, structs, tables and arguments", "[d
       int2 exponents;
       vstore2(frexp(b, &exponents), 0, out);
       vstore2(ldexp(convert_double2(exponents), one), 1, out);
-      vstore2(convert_double2(!(double2)(-0.0, a) + (b && b)), 2, out);
+      vstore2(convert_double2(!(b * (double2)(-0.0, a)) & (b && b)), 2, out);
       out += 6;
       double d = a;
       float f = 1.5f;
@@ -76,9 +76,44 @@ TEST_CASE("emulated doubles work in vectors, structs, tables and arguments", "[d
   for (const double lane : v) expected.push_back(std::floor(lane * 10));
   for (const double lane : v) expected.push_back(static_cast<float>(lane));
   const double d = (a + 1) * 1.5;
-  expected.insert(expected.end(), {0.6, -12.5 / 16, -2, 8, -2, -1, d, static_cast<float>(1.5 + d * d), 17, 7 + a + 8});
+  expected.insert(expected.end(), {0.6, -12.5 / 16, -2, 8, -1, 0, d, static_cast<float>(1.5 + d * d), 17, 7 + a + 8});
   CHECK(result.arguments[0].as<double>() == expected);
   CHECK(!result.fault);
+}
+
+TEST_CASE("emulated doubles give the bits of the device's own, throughout the language", "[long][doubles]") {
+  const wire::CompileRequest native = compile_request(R"(
+    #pragma OPENCL FP_CONTRACT OFF
+    typedef union { double d; ulong u; } Bits;
+    enum Count { THREE = 3 };
+    constant double2 pairs[] = {(double2)(1.5, -2), (double2)(0.1)};
+    kernel void k(global double* out, double a, int one) {
+      bool truth = a;
+      enum Count count = THREE;
+      uchar small = 200;
+      long large = 1L << 60;
+      small += a, large += a;
+      *out++ = truth + a, *out++ = count * a, *out++ = small, *out++ = large, *out++ = one ? 1 : a;
+      double3 v = (double3)(a, 2, one) + 1, whole;
+      v.z -= a, v *= one;
+      int3 exponents;
+      const double fractions = frexp(v, &exponents).y + modf(v, &whole).x;
+      *out++ = fractions + exponents.z + whole.z;
+      *out++ = fmax(v, 2.0).x + clamp(v, 1.8, 2.5).y + step(2.0, v).y + ldexp(v, 2).x + min(v, 1.0).x;
+      *out++ = any(v > 2) + all(v == v) + ilogb(v).y + isnan(v).x + signbit(-v).x + convert_int3_sat_rte(v).x;
+      *out++ = shuffle(pairs[one] + pairs[0], (ulong2)(1, 0)).x + bitselect(a, -a, -0.0) + select(a, 2.0, (long)one);
+      const double16 wide = (double16)(a) * convert_double16((uchar16)(3));
+      *out++ = wide.sf + wide.hi.lo.x;
+      Bits bits = {a};
+      ++bits.u;
+      *out++ = bits.d, *out++ = 1.0 / 0.0, *out++ = DBL_MAX * a, *out++ = DBL_MIN * a;
+      for (double t = 0; t < 1; t += 0.1) *out += t;
+    })");
+  if (!native.device().fp64()) return;
+  const auto results = [](wire::CompiledProgram program) {
+    return BuiltProgram(std::move(program)).run("k", one_item, {Doubles(15), 0.7, 1}).arguments[0].as<double>();
+  };
+  CHECK(results(compile_emulated(native.source().files(0).text())) == results(compile_program(native)));
 }
 
 TEST_CASE("emulated geometric functions neither overflow nor underflow", "[doubles]") {
@@ -91,8 +126,9 @@ TEST_CASE("emulated geometric functions neither overflow nor underflow", "[doubl
       vstore3(normalize((double3)(a.x, -INFINITY, 0)), 0, out + 11);
       vstore2(normalize(a.xy * 0), 7, out);
     })"));
-  CHECK(program.run("k", one_item, {Doubles(16), Doubles{3, 4, 12, 1}, Doubles{1, 1, 6, 2}}).arguments[0].as<double>() ==
-        Doubles{81, 3, 5 * 0x1p1000, 13 * 0x1p-1070, 7, -1, 12, -6, -1, 0.6, 0.8, 0, -1, 0, 0, 0});
+  CHECK(
+      program.run("k", one_item, {Doubles(16), Doubles{3, 4, 12, 1}, Doubles{1, 1, 6, 2}}).arguments[0].as<double>() ==
+      Doubles{81, 3, 5 * 0x1p1000, 13 * 0x1p-1070, 7, -1, 12, -6, -1, 0.6, 0.8, 0, -1, 0, 0, 0});
 }
 
 TEST_CASE("emulated doubles keep their bounds checks, and cross barriers", "[doubles]") {
@@ -117,8 +153,8 @@ TEST_CASE("emulated doubles keep their bounds checks, and cross barriers", "[dou
 
 TEST_CASE("a long sum of emulated doubles does not nest", "[doubles]") {
   const std::vector<std::string> terms(300, "a");
-  const BuiltProgram program(
-      compile_emulated(fmt::format("kernel void k(global double* x, double a) {{ *x = {}; }}", fmt::join(terms, " + "))));
+  const BuiltProgram program(compile_emulated(
+      fmt::format("kernel void k(global double* x, double a) {{ *x = {}; }}", fmt::join(terms, " + "))));
   CHECK(program.compiled().kernels(0).obstacle().empty());
 }
 
@@ -132,7 +168,8 @@ TEST_CASE("what cannot take emulated doubles is refused by name, for its kernel 
   const auto program = compile_emulated(R"(
     kernel void prints(double x) { printf("%f", x); }
     kernel void calls(global double* x) { x[0] = __builtin_powi(x[0], 3); }
-    kernel void fine(double x) { printf("%f", (float)x); })", false);
+    kernel void fine(double x) { printf("%f", (float)x); })",
+                                        false);
   CHECK(program.kernels(0).obstacle().contains("test.cl:2: error: printf cannot take emulated doubles"));
   CHECK(program.kernels(1).obstacle().contains("\"__builtin_powi\" cannot take emulated doubles"));
   CHECK(program.kernels(2).obstacle().empty());
@@ -185,8 +222,9 @@ TEST_CASE("without doubles, a kernel that declares one is known to need it, and 
 
 TEST_CASE("without doubles, other errors still fail the source", "[doubles]") {
   const std::string wide = "kernel void k(global double4* x) { x[0] = sqrt(x[0]); }\n";
-  for (const std::string& text : {wide + "#error wrong", "void f() { wrong = 0.5; }\n" + wide, wide + "void f() { wrong = 0.5; }",
-                                  std::string("void f(double wrong) { wrong = ; }")})
+  for (const std::string& text :
+       {wide + "#error wrong", "void f() { wrong = 0.5; }\n" + wide, wide + "void f() { wrong = 0.5; }",
+        std::string("void f(double wrong) { wrong = ; }")})
     REQUIRE_ERROR(compile_program(request_without_doubles(text)), build_failed, "wrong");
 }
 

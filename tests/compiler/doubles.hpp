@@ -36,9 +36,30 @@ class DoubleSamples {
   DoubleSamples() {
     using Limits = std::numeric_limits<double>;
     Doubles specials{Limits::quiet_NaN()};
-    for (const double size : {0.0, Limits::denorm_min(), Limits::min() - Limits::denorm_min(), Limits::min(), 0x1p-149,
-                              0x1p-25, 0.25, 0.5, 1 - 0x1p-53, 1.0, 1 + 0x1p-52, 1.5, 2.0, 2.5, 3.0, 65520.0, 0x1p31, 0x1p52,
-                              0x1p53 - 1, 0x1p63, 0x1p64, 0x1p128, Limits::max(), Limits::infinity(),
+    for (const double size : {0.0,
+                              Limits::denorm_min(),
+                              Limits::min() - Limits::denorm_min(),
+                              Limits::min(),
+                              0x1p-149,
+                              0x1p-25,
+                              0.25,
+                              0.5,
+                              1 - 0x1p-53,
+                              1.0,
+                              1 + 0x1p-52,
+                              1.5,
+                              2.0,
+                              2.5,
+                              3.0,
+                              65520.0,
+                              0x1p31,
+                              0x1p52,
+                              0x1p53 - 1,
+                              0x1p63,
+                              0x1p64,
+                              0x1p128,
+                              Limits::max(),
+                              Limits::infinity(),
                               0x1.6ac5b262ca1ffp849}) {  // The last is the closest to a multiple of pi/2.
       specials.insert(specials.end(), {size, -size});
     }
@@ -70,7 +91,8 @@ class DoubleSamples {
   double number() {
     std::uint64_t bits = random_();
     const std::uint64_t last = (std::uint64_t{1} << between(0, 52)) - 1;
-    if (const int kind = between(0, 5); kind < 3) bits = kind == 0 ? bits | last : kind == 1 ? bits & ~last : bits & (last | 1UL << 63);
+    if (const int kind = between(0, 5); kind < 3)
+      bits = kind == 0 ? bits | last : kind == 1 ? bits & ~last : bits & (last | 1UL << 63);
     const double fraction = std::bit_cast<double>((bits & ~(0x7ffUL << 52)) | 0x3ffUL << 52);
     static constexpr std::array<std::pair<int, int>, 8> exponents{
         {{-1074, 1023}, {-1074, -1015}, {1015, 1023}, {-160, 130}, {-30, 66}, {-3, 10}, {-3, 4}, {-2, 0}}};
@@ -91,8 +113,8 @@ inline const DoubleSamples& double_samples() {
   return samples;
 }
 
-/// For each expression, its value at each sample, by one emulated kernel. It has `x`, `y` and `z`, the bits of `x` as the
-/// long `n`, and the variables `second` and `whole` for the functions that have two results.
+/// For each expression, its value at each sample, by one emulated kernel. It has `x`, `y` and `z`, the bits of `x` as
+/// the long `n`, and the variables `second` and `whole` for the functions that have two results.
 inline std::vector<Doubles> emulate_at_samples(const std::vector<std::string>& expressions) {
   std::string text = R"(
     kernel void k(global const double* xs, global const double* ys, global const double* zs, global double* out) {

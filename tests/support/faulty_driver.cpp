@@ -4,6 +4,7 @@
 //   $FAULTY_COPIES  Every device is a GPU, which keeps a copy of CL_MEM_USE_HOST_PTR memory of at least that many
 //   bytes.
 //                   Mapping takes a second, and then brings back the oldest copy there can be: zeros.
+//   $FAULTY_NO_FP64 No device has doubles.
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -17,11 +18,13 @@
 #include <cstring>
 #include <map>
 #include <sstream>
+#include <string_view>
 #include <thread>
 
 namespace {
 
 const char* const copies_from = std::getenv("FAULTY_COPIES");
+const bool hides_doubles = std::getenv("FAULTY_NO_FP64") != nullptr;
 std::map<cl_mem, char*> copied;
 
 void delay(const std::string& function) {
@@ -52,6 +55,10 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, std::size_t ro
   const cl_int status = delayed<decltype(clGetDeviceInfo)>(__func__)(device, query, room, value, size);
   if (copies_from != nullptr && query == CL_DEVICE_TYPE && value != nullptr)
     *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+  if (hides_doubles && query == CL_DEVICE_EXTENSIONS && value != nullptr && status == CL_SUCCESS) {
+    constexpr std::string_view extension = "cl_khr_fp64";
+    if (char* found = std::strstr(static_cast<char*>(value), "cl_khr_fp64")) std::memset(found, ' ', extension.size());
+  }
   return status;
 }
 

@@ -235,7 +235,7 @@ TEST_CASE("a pointer that outlives its function still reaches its own variable, 
     int total(Context* c) { int sum = 1; add(&sum, c); return sum; }
     int* returned(int start) { return &start; }
     void stored(int** out) { int own[2] = {20, 30}; *out = own; }
-    int* literal(int n) { return (int[]){n, n + 1}; }
+    int* literal(int n) { return (private int[]){n, n + 1}; }
     int other(int n) { int wide[8] = {7, 7, 7, 7, 7, 7, 7, 7}; wide[n] = 8; return wide[n ^ 1]; }
     void work(global int* x, int n) {
       const int i = get_local_id(0);

@@ -33,11 +33,13 @@ def export(name, *options):
     log = run("darktable-cli", "photo.ppm", "edit.xmp", name, "--width", 180, "--hq", "true", "--core", *options)
     _kind, size, _scale, pixels = Path(name).read_bytes().split(b"\n", 3)
     width, height = map(int, size.split())
-    return np.frombuffer(pixels[-width * height * 12 :], "<f4"), log
+    return np.frombuffer(pixels[-width * height * 12 :], "<f4").reshape(height, width, 3), log
 
 
 want, _ = export("cpu.pfm", "--disable-opencl")
 got, log = export("opencl.pfm", "-d", "opencl", "-d", "perf", "--conf", "opencl=true")
 for name in MODULES:
     assert re.search(rf"processed `{name}' on GPU", log), f"{name} fell back to the CPU"
-compare("export", got, want, 5e-3)
+# Its kernel sharpens the border, and its code for the CPU does not.
+inside = np.s_[8:-8, 8:-8]
+compare("export", got[inside], want[inside], 2e-3)

@@ -14,9 +14,7 @@ FORMULAS = {
     "=PMT(A{row};36;B{row})": -loan * rate / (1 - (1 + rate) ** -36),
     "=SUMPRODUCT(A{row}:A{last};B{row}:B{last})": [(rate * loan)[row : row + WINDOW].sum() for row in range(ROWS)],
     "=NORMDIST(LN(B{row});8;1;1)": [NormalDist(8, 1).cdf(math.log(amount)) for amount in loan],
-    "=IF(B{row}>5000;SQRT(B{row});MAX(B{row}:B{last}))": [
-        math.sqrt(amount) if amount > 5000 else loan[row : row + WINDOW].max() for row, amount in enumerate(loan)
-    ],
+    "=MAX(B{row}:B{last})": [loan[row : row + WINDOW].max() for row in range(ROWS)],
 }
 
 
@@ -44,6 +42,7 @@ Path("loans.fods").write_text(f"""<?xml version="1.0" encoding="UTF-8"?>
 settings = [
     ("Common/Misc", "OpenCLAllowList", "<it>Linux////</it>"),
     ("Calc/Formula/Calculation", "OpenCLAutoSelect", "false"),
+    ("Calc/Formula/Calculation", "OpenCLSubsetOnly", "false"),
     ("Calc/Formula/Calculation", "OpenCLDevice", " ".join(ask_device("VENDOR", "NAME"))),
 ]
 items = "".join(

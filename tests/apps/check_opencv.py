@@ -12,8 +12,6 @@ colour = np.uint8(picture(120, 160) * 255)
 grey = colour[..., 1].copy()
 patch = grey[40:52, 60:72].copy()
 tilt = np.array([[0.9, 0.1, 5], [-0.05, 1, 8], [2e-4, 1e-4, 1]])
-y, x = np.mgrid[:120, :160].astype(np.float32)
-ripple = x + 3 * np.sin(y / 7), y + 2 * np.cos(x / 9)
 
 
 def foreground(wrap):
@@ -29,11 +27,11 @@ for name, tolerance, compute in [
     ("bilateral filter", 4e-3, lambda wrap: cv2.bilateralFilter(wrap(grey), 5, 30, 3)),
     ("CLAHE", 2e-3, lambda wrap: cv2.createCLAHE(3, (4, 4)).apply(wrap(grey))),
     ("perspective", 5e-3, lambda wrap: cv2.warpPerspective(wrap(colour), tilt, (160, 120))),
-    ("remap", 2e-3, lambda wrap: cv2.remap(wrap(grey), *map(wrap, ripple), cv2.INTER_LINEAR)),
+    ("pyramid", 2e-3, lambda wrap: cv2.pyrUp(wrap(colour))),
     ("template", 1e-5, lambda wrap: cv2.matchTemplate(wrap(grey), wrap(patch), cv2.TM_SQDIFF)),
     ("Harris", 1e-5, lambda wrap: cv2.cornerHarris(wrap(grey), 3, 3, 0.04)),
     ("transpose", 0, lambda wrap: cv2.transpose(wrap(colour))),
-    ("norm", 1e-6, lambda wrap: cv2.norm(wrap(grey), cv2.NORM_L2)),
+    ("sum", 0, lambda wrap: cv2.sumElems(wrap(colour))),
     ("foreground", 1e-3, foreground),
 ]:
     cv2.ocl.setUseOpenCL(False)

@@ -31,9 +31,12 @@ class Failure(Exception):
 def run_check(name, prefix, environment, folder, log, timeout):
     """The check gets an empty home, so that no setting or cached binary of the user's plays a part."""
     home = folder / "check"
-    (home / ".cache").mkdir(parents=True)
+    for part in (".cache", ".local/share"):
+        (home / part).mkdir(parents=True)
     environment = {key: value for key, value in environment.items() if not key.startswith("XDG_")}
     environment |= {"HOME": str(home), "TMPDIR": str(home), "PYTHONUNBUFFERED": "1"}
+    # hashcat heeds these, but not HOME.
+    environment |= {"XDG_CACHE_HOME": str(home / ".cache"), "XDG_DATA_HOME": str(home / ".local/share")}
     python = sys.executable if "pypi" in APPLICATIONS[name] else "/usr/bin/python3"
     command = [*prefix, python, HERE / f"check_{name}.py"]
     with log.open("w") as output:

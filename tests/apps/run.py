@@ -55,7 +55,8 @@ def run_check(name, prefix, environment, folder, log, timeout):
 
 def through_worker(name, folder, log, timeout):
     with Nodes(folder) as nodes:
-        worker = nodes("big").init().start()
+        # hashcat allocates all the memory that it is offered, to measure it. A CPU's is the machine's own.
+        worker = nodes("big").init().configure("[limits]\nmemory_share = 0.25\n").start()
         worker.clpool("allow", "--from-authors")
         author = nodes("laptop").join(worker, "author")
         prefix = [BUILD / "bin/clpool", "exec", "--publish", "--"]
@@ -110,6 +111,8 @@ def main():
     if arguments.packages:
         print(*sorted({package for name in names for package in APPLICATIONS[name].get(arguments.packages, [])}))
         return 0
+    # By an exception, so that the worker and the check end too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     logs = HERE.parents[1] / "build/apps/logs"
     logs.mkdir(parents=True, exist_ok=True)
     way = directly if arguments.direct else through_worker

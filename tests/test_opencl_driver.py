@@ -63,6 +63,7 @@ def test_clinfo_gets_every_answer_and_the_true_limits(author):
     assert not re.search(r": error -?\d+|size mismatch", pool)
     for query in ["CL_DEVICE_NAME", "CL_DEVICE_LOCAL_MEM_SIZE", "CL_DEVICE_MAX_WORK_ITEM_SIZES"]:
         assert answers(pool, query) and answers(pool, query) <= answers(own, query)
+    assert answers(pool, "CL_DRIVER_VERSION") <= {f"{each} clpool" for each in answers(own, "CL_DRIVER_VERSION")}
     one = author.clpool("exec", "--publish", "--on", "small", "--", "clinfo", "--raw").stdout
     assert {version.split()[-1] for version in answers(one, "CL_DEVICE_VERSION")} == {"small"}
 

@@ -168,8 +168,8 @@ Info device_info(cl_device_id handle, cl_device_info query) {
       return info_text(description.name);
     case CL_DEVICE_VENDOR:
       return info_text(description.vendor);
-    case CL_DRIVER_VERSION:
-      return info_text(description.driver_version);
+    case CL_DRIVER_VERSION:  // Programs key their cached binaries by it, and the vendor's driver cannot load ours.
+      return info_text(description.driver_version + " clpool");
     case CL_DEVICE_PROFILE:
       return info_text("FULL_PROFILE");
     case CL_DEVICE_AVAILABLE:

@@ -260,6 +260,24 @@ TEST_CASE("a pointer that outlives its function still reaches its own variable, 
   CHECK(outside.arguments[0].as<int>() == Ints{232, 235});
 }
 
+TEST_CASE("an address that is left in a callee's variable still reaches its own, and like pointers can be cast") {
+  const BuiltProgram program(compile_text(R"(
+    int** cell(int n) { int* slots[4]; return slots + n; }
+    void leave(int n) { int mine[256]; mine[n] = 11; *cell(n) = mine; }
+    int other(int n) { int wide[256]; for (int i = 0; i < 256; ++i) wide[i] = i * n + 500; return wide[n]; }
+    typedef struct { global int* p; } Ints;
+    typedef struct { global uint* p; } Uints;
+    kernel void k(global int* x, int n) {
+      int** kept = cell(n);
+      leave(n);
+      x[1] = other(n);
+      Ints out = {x};
+      *((Uints*)&out)->p = (*kept)[n];
+    })"));
+  CHECK(program.run("k", one_item, {Ints(2), 1}).arguments[0].as<int>() == Ints{11, 501});
+  CHECK_THAT(program.compiled().text(), Catch::Contains("char saved1["));
+}
+
 TEST_CASE("what cannot be made safe is refused by line, with the kernels that it affects") {
   const auto refusal = [](const std::string& helper, const std::string& code) {
     return compile_text(fmt::format(
@@ -271,6 +289,11 @@ TEST_CASE("what cannot be made safe is refused by line, with the kernels that it
            {"", "**(global int* global*)x = 1;", "pointer in global memory"},
            {"", "global int* p = x; *(ulong*)&p = 8;", "holds a pointer"},
            {"", "ulong forged[4]; **(global int**)forged = 1;", "holds a pointer"},
+           {"", "ulong forged[5], *q = forged; ***(global int***)&q = 1;", "holds a pointer"},
+           {"", "global int** q = &x; **(ulong**)&q = 8;", "holds a pointer"},
+           {"struct A { ulong* p; }; struct B { global int** p; };", "struct A a; **((struct B*)&a)->p = 1;",
+            "holds a pointer"},
+           {"struct Opaque;", "ulong forged[5]; (struct Opaque*)forged;", "holds a pointer"},
            {"union U { ulong n; global int* p; };", "union U u; u.n = 8; *u.p = 1;", "cannot be made safe"},
            {"", "inner(x);", "recursively"},
            {"", "__asm__(\"nop\");", "assembly"},

@@ -119,8 +119,7 @@ std::string FunctionWriter::pointer_cast(const CastExpr& expression) {
     refuse(expression, "a pointer cannot change its address space");
   const QualType from = context_.getBaseElementType(operand->getType()->getPointeeType());
   const QualType to = context_.getBaseElementType(type->getPointeeType());
-  if (pointee_space(type) == LangAS::opencl_private && (types_.holds_pointer(from) || types_.holds_pointer(to)) &&
-      types_.value(from) != types_.value(to))
+  if (pointee_space(type) == LangAS::opencl_private && !types_.may_share_memory(from, to))
     refuse(expression, "this cast would let memory that holds a pointer be used as something else");
   constexpr std::uint64_t buffer_alignment = 128;
   if (types_.alignment(to) > std::max(buffer_alignment, types_.alignment(from)))

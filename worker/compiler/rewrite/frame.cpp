@@ -27,7 +27,7 @@ int parenthesis_depth(std::string_view text) {
 bool can_carry_out(TypeTable& types, const ASTContext& context, QualType type) {
   type = context.getBaseElementType(type);
   if (!types.holds_pointer(type, LangAS::opencl_private)) return false;
-  if (type->isPointerType()) return types.holds_pointer(type->getPointeeType(), LangAS::opencl_private);
+  if (type->isPointerType()) return types.may_hold_pointer(type->getPointeeType(), LangAS::opencl_private);
   return llvm::any_of(type->getAsRecordDecl()->fields(),
                       [&](const FieldDecl* field) { return can_carry_out(types, context, field->getType()); });
 }
@@ -169,14 +169,17 @@ std::string FunctionWriter::declare_saved(QualType type, bool padded, bool expos
   return fmt::format("(*s{})", saved.slot);
 }
 
-// The entry declares such variables, so that a pointer which outlives the call still points to its own memory.
+// The entry declares such variables, so that a pointer which outlives the call still points to its own memory. A
+// callee's variable then lasts too, so its callers can leave their own addresses in it.
 void FunctionWriter::find_variables_handed_out() {
   const auto carries = [&](const ParmVarDecl* parameter) {
     return can_carry_out(types_, context_, parameter->getType());
   };
-  if (types_.holds_pointer(function_.getReturnType(), LangAS::opencl_private) ||
-      llvm::any_of(function_.parameters(), carries))
-    handed_out_ = exposed_variables(function_);
+  const auto hands_out = [&](const FunctionDecl* reached) {
+    return types_.holds_pointer(reached->getReturnType(), LangAS::opencl_private) ||
+           llvm::any_of(reached->parameters(), carries);
+  };
+  if (llvm::any_of(reachable_from(function_), hands_out)) handed_out_ = exposed_variables(function_);
 }
 
 std::string FunctionWriter::initialise(const DeclStmt& node) {

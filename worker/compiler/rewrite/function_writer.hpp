@@ -281,7 +281,7 @@ class FunctionWriter {
   std::string declarations_;
   int next_name_ = 0;
   std::uint64_t private_bytes_ = 0;
-  /// If the function can give its caller a private pointer: those of its variables that one may point to.
+  /// If a private pointer can outlive the function: those of its variables that one may point to.
   std::optional<std::set<const clang::VarDecl*>> handed_out_;
   bool contracts_ = true;
   bool gathering_ = false;

@@ -67,8 +67,8 @@ std::string FunctionWriter::member_address(const MemberExpr& expression) {
     return moved(start, space, std::to_string(context_.getFieldOffset(&field) / 8), false, 1);
   // Beside a pointer, a member is an object of its own, or indexing past it could forge that pointer's bounds.
   types_.value(whole);
-  return fmt::format("clp_private_field({}, {}, {}, {})", start, types_.size(whole), types_.offset(field),
-                     types_.size(field.getType()));
+  return fmt::format("clp_private_field({}, {}, {}, {})", start, std::max<std::uint64_t>(types_.size(whole), 1),
+                     types_.offset(field), types_.size(field.getType()));
 }
 
 std::string FunctionWriter::element_address(const ArraySubscriptExpr& expression) {

@@ -209,6 +209,31 @@ bool TypeTable::holds_pointer(QualType type, std::optional<LangAS> space) {
   return space ? entry->second.contains(*space) : !entry->second.empty();
 }
 
+bool TypeTable::may_hold_pointer(QualType type, std::optional<LangAS> space) {
+  type = context_.getBaseElementType(type);
+  return holds_pointer(type, space) || (checked_ && type->isRecordType() && !definition_of(type));
+}
+
+bool TypeTable::may_share_memory(QualType one, QualType other, int depth) {
+  constexpr int deepest = 8;  // Structs may point to their own kinds.
+  one = context_.getBaseElementType(one);
+  other = context_.getBaseElementType(other);
+  if ((!may_hold_pointer(one) && !may_hold_pointer(other)) || context_.hasSameUnqualifiedType(one, other)) return true;
+  if (depth == deepest || one->isIncompleteType() || other->isIncompleteType() || value(one) != value(other))
+    return false;
+  if (one->isPointerType()) {
+    return address_space(context_, one->getPointeeType()) != LangAS::opencl_private ||
+           may_share_memory(one->getPointeeType(), other->getPointeeType(), depth + 1);
+  }
+  const RecordDecl* a = definition_of(one);
+  const RecordDecl* b = definition_of(other);
+  return a && b &&
+         std::equal(a->field_begin(), a->field_end(), b->field_begin(), b->field_end(),
+                    [&](const FieldDecl* x, const FieldDecl* y) {
+                      return may_share_memory(x->getType(), y->getType(), depth + 1);
+                    });
+}
+
 std::string TypeTable::canonical(QualType type, const std::string& text) {
   const std::string function = canonicaliser(type);
   return function.empty() ? text : fmt::format("{}({})", function, text);

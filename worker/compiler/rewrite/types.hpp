@@ -55,6 +55,12 @@ class TypeTable {
   /// Whether `type` is or contains a checked pointer, into `space` if that is given.
   bool holds_pointer(clang::QualType type, std::optional<clang::LangAS> space = {});
 
+  /// The same, but also for a struct that only another unit defines.
+  bool may_hold_pointer(clang::QualType type, std::optional<clang::LangAS> space = {});
+  /// Whether private memory can be used as both types, without a pointer being read or written as anything else. That
+  /// must hold for what their pointers point to as well.
+  bool may_share_memory(clang::QualType one, clang::QualType other, int depth = 0);
+
   const std::string& declarations() const { return declarations_; }
   /// Keeps the names of a source's checked and unchecked parts apart.
   std::string_view prefix() const { return checked_ ? "clp_" : "clp_raw_"; }

@@ -74,6 +74,22 @@ TEST_CASE("OpenCL C 3.0's atomics work, and keep their bounds") {
                 build_failed, "test.cl:1", "memory_order_relaxed");
 }
 
+TEST_CASE("OpenCL C 3.0's optional features refuse only their own kernels") {
+  const BuiltProgram program(compile_program(compile_request(R"(
+    int add(global atomic_int* a, memory_order order) { return atomic_fetch_add_explicit(a, 1, order); }
+    kernel void ordered(global atomic_int* a) { atomic_fetch_add(a, 1); }
+    kernel void chosen(global atomic_int* a) { add(a, memory_order_relaxed); }
+    kernel void both(read_write image2d_t image) {}
+    kernel void k(global int* x, ulong bits) { x[0] = __builtin_popcountll(bits), x[1] = __builtin_ctzll(bits); })",
+                                                             {"-cl-std=CL3.0"}),
+                                             false));
+  const auto& kernels = program.compiled().kernels();
+  CHECK_THAT(kernels[0].obstacle(), Catch::Contains("memory_order_relaxed"));
+  CHECK_THAT(kernels[1].obstacle(), Catch::Contains("memory_order_relaxed"));
+  CHECK_THAT(kernels[2].obstacle(), Catch::Contains("read_write"));
+  CHECK(program.run("k", one_item, {Ints(2), std::uint64_t{7} << 40U}).arguments[0].as<int>() == Ints{3, 40});
+}
+
 TEST_CASE("a struct of no size can be declared, passed and copied, and has no bytes to reach") {
   const BuiltProgram program(compile_text(R"(
     typedef struct {} Empty;

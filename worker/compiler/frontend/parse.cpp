@@ -71,6 +71,7 @@ std::string device_header(const wire::Device& device) {
   text += "#undef __NVPTX__\n#undef __PTX__\n";
   text += compiler_text("opencl-c-base.h");
   text += "#undef __IMAGE_SUPPORT__\n#define __OPENCL_VERSION__ 300\n";
+  text += "#undef __opencl_c_read_write_images\n";
   text += device.has_images() ? "#define __IMAGE_SUPPORT__ 1\n" : "#undef __opencl_c_images\n";
   if (device.vendor().starts_with("NVIDIA")) text += "#define __NV_CL_C_VERSION 120\n";
   for (const auto& extension : device.extensions())
@@ -126,10 +127,11 @@ const char* target_triple(const wire::Device& device) {
 
 std::vector<std::string> clang_arguments(const std::vector<CompilerOptions>& units, const wire::Device& device) {
   std::string extensions =
-      "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_fp16,+__opencl_c_int64,+__opencl_c_images";
+      "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_fp16,+__opencl_c_int64,+__opencl_c_images,+__opencl_c_read_"
+      "write_images";
   for (const auto& extension : device.extensions())
     if (is_supported_extension(extension)) extensions += ",+" + extension;
-  if (extensions.contains("cl_khr_3d_image_writes")) extensions += ",+__opencl_c_3d_image_writes";
+  if (llvm::StringRef(extensions).contains("cl_khr_3d_image_writes")) extensions += ",+__opencl_c_3d_image_writes";
   std::vector<std::string> arguments{"-triple",
                                      target_triple(device),
                                      "-xcl",

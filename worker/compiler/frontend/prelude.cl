@@ -51,7 +51,22 @@ typedef float __clpool_atomic_float;
 
 #define __CLPOOL_UNORDERED __clpool_refuse("atomics have only memory_order_relaxed here; name it in the _explicit form")
 #define __CLPOOL_RELAXED(operation, order, ...) \
-  __builtin_choose_expr((order) == memory_order_relaxed, operation, __CLPOOL_UNORDERED)
+  __builtin_choose_expr(__builtin_constant_p(order) ? (order) == memory_order_relaxed : 0, operation, __CLPOOL_UNORDERED)
+
+#define atomic_fetch_add(...) __CLPOOL_UNORDERED
+#define atomic_fetch_sub(...) __CLPOOL_UNORDERED
+#define atomic_fetch_min(...) __CLPOOL_UNORDERED
+#define atomic_fetch_max(...) __CLPOOL_UNORDERED
+#define atomic_fetch_and(...) __CLPOOL_UNORDERED
+#define atomic_fetch_or(...) __CLPOOL_UNORDERED
+#define atomic_fetch_xor(...) __CLPOOL_UNORDERED
+#define atomic_exchange(...) __CLPOOL_UNORDERED
+#define atomic_store(...) __CLPOOL_UNORDERED
+#define atomic_load(...) __CLPOOL_UNORDERED
+#define atomic_compare_exchange_strong(...) __CLPOOL_UNORDERED
+#define atomic_compare_exchange_weak(...) __CLPOOL_UNORDERED
+#define atomic_flag_test_and_set(...) __CLPOOL_UNORDERED
+#define atomic_flag_clear(...) __CLPOOL_UNORDERED
 
 #define atomic_fetch_add_explicit(p, value, ...) __CLPOOL_RELAXED(atom_add(p, value), __VA_ARGS__, 0)
 #define atomic_fetch_sub_explicit(p, value, ...) __CLPOOL_RELAXED(atom_sub(p, value), __VA_ARGS__, 0)

@@ -40,8 +40,17 @@ bool is_math_function(StringRef name) {
 
 std::optional<std::string> FunctionWriter::clang_builtin(const CallExpr& expression, StringRef name) {
   if (!name.consume_front("__builtin_") || expression.getNumArgs() == 0) return {};
-  const QualType first = expression.getArg(0)->getType();
+  std::vector<const Expr*> given(expression.arg_begin(), expression.arg_end());
+  QualType first = given[0]->getType();
   if (!first->isArithmeticType()) return {};
+  // OpenCL's long long has 128 bits, and no functions. Zeros above a ulong change no count but that of leading zeros.
+  if (context_.getTypeSize(first) > 64) {
+    given[0] = given[0]->IgnoreImpCasts();
+    first = given[0]->getType();
+    if (!first->isUnsignedIntegerType() || context_.getTypeSize(first) != 64 || name.startswith("clz") ||
+        name == "llabs")
+      refuse(expression, "long long has 128 bits in OpenCL C; use the builtin for long, which has 64");
+  }
   std::string pattern;
   if (first->isFloatingType()) {
     if (!is_math_function(name) && !(name.consume_back("f") && is_math_function(name))) return {};
@@ -58,11 +67,8 @@ std::optional<std::string> FunctionWriter::clang_builtin(const CallExpr& express
   }
   Steps steps;
   std::vector<std::string> arguments;
-  for (const Expr* argument : expression.arguments()) {
-    // OpenCL's long long has 128 bits, and no functions.
-    if (context_.getTypeSize(argument->getType()) > 64) return {};
-    arguments.push_back(keep(argument, steps));
-  }
+  arguments.reserve(3);
+  for (const Expr* argument : given) arguments.push_back(keep(argument, steps));
   arguments.resize(3);
   const std::string text = fmt::format(fmt::runtime(pattern), arguments[0], arguments[1], arguments[2],
                                        unsigned_name(first), types_.size(first));

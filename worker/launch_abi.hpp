@@ -72,7 +72,10 @@ inline bool has_window(const wire::Parameter& parameter) {
 }
 
 struct ImageWindow {
-  std::array<std::uint64_t, 3> size;
+  std::uint64_t width;
+  std::uint64_t height;
+  std::uint32_t depth;
+  std::uint32_t first;  ///< For an image on a buffer: where it starts in the driver's image, in pixels.
   std::uint32_t channel_type;
   std::uint32_t channel_order;
 };

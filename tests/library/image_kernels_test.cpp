@@ -247,6 +247,23 @@ TEST_CASE("generated kernels get OpenCL's values from images, and zeros where it
   }
 }
 
+TEST_CASE("an image may lie anywhere in a buffer, and keeps to its range", "[images]") {
+  const Source source = Source::from_text(R"(
+kernel void mark(write_only image1d_buffer_t image) {
+  write_imagei(image, (int)get_global_id(0) - 1, (int4)(get_image_width(image)));
+})");
+  const Session session = Pool::local({source}).connect();
+  std::vector<int> values(4096);
+  const auto buffer = session.buffer<int>(values.size());
+  const Image image = Image::on_buffer(buffer.slice(1024, 12), {ChannelOrder::rgba, ChannelType::i32});
+  List list = session.list();
+  list.dispatch(session.kernel(source), {5}, {image}, {.out_of_bounds = OutOfBounds::zero}).read(buffer, values);
+  CHECK(session.submit(list).get().warnings.size() == 1);
+  std::vector<int> expected(values.size());
+  std::fill_n(&expected[1024], 12, 3);
+  CHECK((values == expected));
+}
+
 TEST_CASE("a kernel sees its image's shape, and a fault names the image and the coordinate", "[images]") {
   const Source source = Source::from_text(R"(
 kernel void describe(read_only image2d_array_t image, global int* out) {

@@ -42,7 +42,7 @@ DeviceBuffer Buffers::take(std::uint64_t size, const ImageSpec& image) {
   if (found != spare_.rend()) {
     DeviceBuffer buffer = std::move(*found);
     spare_.erase(std::next(found).base());
-    spare_bytes_ -= size;
+    spare_bytes_ -= buffer.padded_size();
     return buffer;
   }
   if (image) return {cl::Buffer(make_image(context_, image)(), true), size, image};
@@ -55,15 +55,15 @@ DeviceBuffer Buffers::take(std::uint64_t size, const ImageSpec& image) {
 
 void Buffers::give_back(DeviceBuffer buffer) {
   if (!buffer.borrower.expired()) return;
-  if (buffer.size > max_spare_bytes) {
-    dropped_bytes_ += buffer.size;
+  if (buffer.padded_size() > max_spare_bytes) {
+    dropped_bytes_ += buffer.padded_size();
   } else {
-    spare_bytes_ += buffer.size;
+    spare_bytes_ += buffer.padded_size();
     spare_.push_back(std::move(buffer));
   }
   for (; spare_.size() > max_spare_buffers || spare_bytes_ > max_spare_bytes; spare_.pop_front()) {
-    spare_bytes_ -= spare_.front().size;
-    dropped_bytes_ += spare_.front().size;
+    spare_bytes_ -= spare_.front().padded_size();
+    dropped_bytes_ += spare_.front().padded_size();
   }
   if (dropped_bytes_ <= max_dropped_bytes) return;
   timeline_.drain();
@@ -73,14 +73,14 @@ void Buffers::give_back(DeviceBuffer buffer) {
 void Buffers::create(std::uint64_t id, std::uint64_t size, const ImageSpec& image) {
   DeviceBuffer buffer = take(size, image);
   zero(buffer, 0, size);
+  live_bytes_ += buffer.padded_size();
   live_[id] = std::move(buffer);
-  live_bytes_ += size;
 }
 
 void Buffers::release(std::uint64_t id) {
   auto entry = live_.extract(id);
   if (!entry) return;
-  live_bytes_ -= entry.mapped().size;
+  live_bytes_ -= entry.mapped().padded_size();
   give_back(std::move(entry.mapped()));
 }
 

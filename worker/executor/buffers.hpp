@@ -15,6 +15,9 @@ struct DeviceBuffer {
   std::uint64_t size = 0;
   ImageSpec image;
   std::weak_ptr<const void> borrower;  ///< While that lives, the buffer is not used again.
+
+  /// What it counts against the limits on memory.
+  std::uint64_t padded_size() const { return image ? padded_bytes(image) : size; }
 };
 
 /// A session's buffers and images, and the commands that move their bytes. Host memory must stay valid until the device
@@ -43,8 +46,13 @@ class Buffers {
   void zero(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length);
   void copy(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to);
   void copy_pixels(const wire::CopyImage& copy);
-  /// An `image1d_buffer_t` over a range. The driver keeps it while commands use it.
-  cl::Memory image_over(const DeviceBuffer& buffer, std::uint64_t offset, const ImageSpec& image) const;
+
+  /// An `image1d_buffer_t` that has a range from pixel `first` on. The driver keeps it while commands use it.
+  struct View {
+    cl::Memory image;
+    std::uint32_t first = 0;
+  };
+  View image_over(const DeviceBuffer& buffer, std::uint64_t offset, const ImageSpec& image) const;
 
  private:
   /// The block as it lies in a buffer that holds its packed form from byte `first` on. The offset wraps around.

@@ -57,13 +57,20 @@ void Buffers::copy_pixels(const wire::CopyImage& copy) {
   });
 }
 
-cl::Memory Buffers::image_over(const DeviceBuffer& buffer, std::uint64_t offset, const ImageSpec& image) const {
-  if (offset == 0) return make_image(context_, image, buffer.memory());
+Buffers::View Buffers::image_over(const DeviceBuffer& buffer, std::uint64_t offset, const ImageSpec& image) const {
+  // PoCL makes no image of a sub-buffer, so one serves only where an image from the buffer's start would be too long.
+  const std::uint64_t first = offset / element_size(image.format);
+  const auto longest = context_.getInfo<CL_CONTEXT_DEVICES>().front().getInfo<CL_DEVICE_IMAGE_MAX_BUFFER_SIZE>();
+  if (first + image.size[0] <= std::min<std::uint64_t>(longest, INT32_MAX) &&
+      offset % element_size(image.format) == 0) {
+    return {make_image(context_, {image.type, image.format, {first + image.size[0], 1, 1}}, buffer.memory()),
+            static_cast<std::uint32_t>(first)};
+  }
   const cl_buffer_region region{offset, image.row_bytes()};
   cl_int status = CL_SUCCESS;
   const cl::Buffer part = cl::Buffer(buffer.memory).createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
   check(status, "making a part of a buffer");
-  return make_image(context_, image, part());
+  return {make_image(context_, image, part())};
 }
 
 }  // namespace clpool

@@ -96,10 +96,15 @@ Variant Launcher::choose_variant(const wire::Dispatch& dispatch, const wire::Ker
 void Launcher::set_image(cl::Kernel& kernel, int index, const wire::Argument& argument) {
   const DeviceBuffer& buffer = buffers_.at(argument.buffer());
   const ImageSpec image = buffer.image ? buffer.image : image_on_buffer(argument);
-  cl_mem memory =
-      buffer.image ? buffer.memory() : views_.emplace_back(buffers_.image_over(buffer, argument.offset(), image))();
-  set_argument(kernel, index, sizeof(cl_mem), &memory);
-  const ImageWindow window{image.size, std::to_underlying(image.format.type), std::to_underlying(image.format.order)};
+  const Buffers::View view =
+      buffer.image ? Buffers::View{buffer.memory} : buffers_.image_over(buffer, argument.offset(), image);
+  set_argument(kernel, index, sizeof(cl_mem), &views_.emplace_back(view.image)());
+  const ImageWindow window{image.size[0],
+                           image.size[1],
+                           static_cast<std::uint32_t>(image.size[2]),
+                           view.first,
+                           std::to_underlying(image.format.type),
+                           std::to_underlying(image.format.order)};
   hidden_.append_range(std::bit_cast<std::array<std::uint64_t, 4>>(window));
 }
 

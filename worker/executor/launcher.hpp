@@ -63,7 +63,7 @@ class Launcher {
   std::vector<BoundArgument> bound_;
   std::vector<std::uint64_t> hidden_;
   std::vector<DeviceBuffer> borrowed_;  ///< Copies of its constant ranges.
-  std::vector<cl::Memory> views_;       ///< Its images on buffers.
+  std::vector<cl::Memory> views_;       ///< Its images, of which some exist only for it.
 };
 
 }  // namespace clpool

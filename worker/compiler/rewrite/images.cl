@@ -3,11 +3,13 @@
 // It mirrors ImageWindow in worker/launch_abi.hpp. An array's layers are the dimension after its last.
 typedef struct {
   int4 size;
+  int first;
   uint order, type, object;
 } clp_image;
 
 CLP_INLINE clp_image clp_image_of(ulong width, ulong height, ulong depth, ulong format, uint object) {
-  clp_image image = {(int4)((int)width, (int)height, (int)depth, 1), (uint)(format >> 32), (uint)format, object};
+  clp_image image = {(int4)((int)width, (int)height, (int)depth, 1), (int)(depth >> 32), (uint)(format >> 32),
+                     (uint)format, object};
   return image;
 }
 

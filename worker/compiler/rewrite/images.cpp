@@ -20,7 +20,7 @@ unsigned sampled_dimensions(wire::ImageType type) {
 std::string spelled(Sampler sampler) {
   constexpr std::array modes{"NONE", "CLAMP_TO_EDGE", "CLAMP", "REPEAT", "MIRRORED_REPEAT"};
   return fmt::format("CLK_NORMALIZED_COORDS_{} | CLK_ADDRESS_{} | CLK_FILTER_{}", sampler.normalized ? "TRUE" : "FALSE",
-                     modes.at(std::to_underlying(sampler.addressing) / 2),
+                     modes.at(static_cast<std::size_t>(sampler.addressing) / 2),
                      sampler.filter == Filter::linear ? "LINEAR" : "NEAREST");
 }
 
@@ -87,7 +87,7 @@ std::optional<std::string> FunctionWriter::image_call(const CallExpr& expression
                   unit_.device.kind() == wire::Device::GPU);
   const std::string access =
       fmt::format("{}({}, {}{}{}{}{})", name.str(), image.name, sampler.name, sampled ? ", " : "", at,
-                  lanes == 1   ? ".x"
+                  lanes == 1   ? fmt::format(".x + {}.first", image.facts)
                   : lanes == 2 ? ".xy"
                                : "",
                   color);

@@ -105,3 +105,29 @@ def test_map_shares_an_image(desk, source):
     desk.clpool("map", f"{source}:halve", *words)
     assert_same(desk.load("corner.npy"), pixels[1::2, 1::2])
     np.testing.assert_allclose(desk.load("mean.npy"), pixels.reshape(2, 2, 2, 2, 4).mean(axis=(1, 3)), atol=1e-5)
+
+
+def test_saving_an_image_as_a_png_changes_nothing_else(desk, source):
+    (desk / "job.toml").write_text(f"""
+        buffers = {{ a = "zeros:4x8x4", b = "zeros:4x8x4" }}
+        outputs = {{ a = ["end.png", "end.npy"] }}
+        [[steps]]
+        fill = "a"
+        value = [1.5, 0.001, 0.2, 1.0]
+        [[steps]]
+        kernel = "{source}:shift"
+        global = "@a"
+        args = {{ src = "a", dst = "b" }}
+        repeat = 3
+        swap = ["a", "b"]
+    """)
+    desk.clpool("run", "job.toml", "--on", "local")
+    assert_same(desk.load("end.npy"), np.tile(np.float32([1.5, 0.001, 0.2, 1]), (4, 8, 1)))
+    assert_same(np.array(Image.open(desk / "end.png")), np.tile(np.uint8([255, 0, 51, 255]), (4, 8, 1)))
+    message = desk.clpool("run", "job.toml", "--on", "local", status=1, b="zeros:8x4x4").stderr
+    assert_says(message, "8 x 4 rgba f32", "4 x 8 rgba f32", "cannot swap")
+
+
+def test_a_mask_reads_as_0_and_1(desk, source):
+    mask = RANDOM.random((5, 6)) > 0.5
+    assert_same(desk.run(f"{source}:shift", "@src", "dst", "--on", "local", src=mask), shifted(mask).astype(np.float32))

@@ -41,6 +41,7 @@ struct BufferForm {
   Type element;
   Shape shape;  ///< In elements, so with no axis for a vector's lanes.
   ArrayForm saved;
+  bool is_image = false;  ///< Its floats from 0 to 1 then span a PNG's samples.
 
   std::uint64_t count() const;
   std::uint64_t bytes() const;

@@ -80,7 +80,9 @@ void Input::open(FileFormat format, Wanted wanted) {
                                    : array_.type.kind == ArrayType::Kind::complex
                                        ? 2
                                        : channels_of(array_.shape, *image->image);
-    form_.element = pixel_type(*image, array_.type.scalar, channels);
+    const bool is_mask = array_.type.kind == ArrayType::Kind::boolean;
+    form_.element =
+        pixel_type(*image, is_mask ? image->type.scalar.value_or(Scalar::f32) : array_.type.scalar, channels);
   }
   mapping_ = map_array(array_, form_.element, cast_);
   form_.shape = mapping_.shape;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
+#include <cstring>
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
@@ -57,6 +59,10 @@ Output::Output(const std::filesystem::path& path, const BufferForm& form, bool c
     require_image_shape(array_.shape);
     depth_by_values_ = may_need_16_bits && array_.type.scalar != Scalar::u16;
     if (array_.type.scalar != Scalar::u16) array_.type = number_type(depth_by_values_ ? Scalar::u16 : Scalar::u8);
+    if (form.is_image && is_real(*form.element.scalar)) {
+      scaled_from_ = form.element;
+      depth_by_values_ = false;
+    }
     image_ = converted_.take(product(array_.shape, array_.type.size));
   } else {
     const auto header = npy_header(array_);
@@ -82,6 +88,20 @@ void Output::keep_boolean_or_widen(std::span<const std::byte> elements) {
   if (::pwrite(file_.fd(), header.data(), header.size(), 0) < 0) fail_errno("cannot write it");
 }
 
+// As a kernel's write to an image of such samples would.
+void Output::scale_to_samples(std::span<const std::byte> elements, std::span<std::byte> samples) const {
+  const Type& pixel = *scaled_from_;
+  const std::uint64_t width = array_.type.size;
+  const double most = width == 1 ? 255 : 65535;
+  for (std::size_t i = 0; i < samples.size() / width; ++i) {
+    const double value =
+        number_at(*pixel.scalar, &elements[i / pixel.lanes * pixel.size + i % pixel.lanes * size_of(*pixel.scalar)]);
+    const auto sample =
+        static_cast<std::uint16_t>(std::isnan(value) ? 0 : std::lrint(std::clamp(value, 0.0, 1.0) * most));
+    std::memcpy(&samples[i * width], &sample, width);
+  }
+}
+
 void Output::append(std::span<const std::byte> elements) {
   if (format_ == FileFormat::npy && array_.type.kind == ArrayType::Kind::boolean) keep_boolean_or_widen(elements);
   if (format_ == FileFormat::bin || (format_ == FileFormat::npy && mapping_.is_identity())) {
@@ -91,7 +111,11 @@ void Output::append(std::span<const std::byte> elements) {
   const auto count = elements.size() / mapping_.device_size;
   const auto size = count * mapping_.file_size;
   const auto items = image_.empty() ? converted_.take(size) : image_.subspan(appended_ * mapping_.file_size, size);
-  convert(mapping_, Direction::to_file, elements, items, appended_, cast_);
+  if (scaled_from_) {
+    scale_to_samples(elements, items);
+  } else {
+    convert(mapping_, Direction::to_file, elements, items, appended_, cast_);
+  }
   appended_ += count;
   if (image_.empty()) file_.write(as_text(items));
 }

@@ -27,11 +27,13 @@ class Output {
 
  private:
   void reserve(std::uint64_t bytes) const;
+  void scale_to_samples(std::span<const std::byte> elements, std::span<std::byte> samples) const;
   void keep_boolean_or_widen(std::span<const std::byte> elements);
 
   FileFormat format_;
   bool cast_;
   bool depth_by_values_ = false;
+  std::optional<Type> scaled_from_;  ///< The pixel of an image of floats, if that is saved as a PNG.
   std::filesystem::path path_;
   AtomicFile file_;
   ArrayForm array_;

@@ -54,8 +54,12 @@ class Binder {
     }
     for (const auto& step : job_.steps) work_.steps.push_back(resolve(step));
     open_files(open);
-    for (std::size_t i = 0; i < job_.buffers.size(); ++i) {
-      if (const auto* const shape = std::get_if<Shape>(&job_.buffers[i].content)) make_zeros(i, *shape, true);
+    // Images come first, as a buffer may get its type from one.
+    for (const bool images : {true, false}) {
+      for (std::size_t i = 0; i < job_.buffers.size(); ++i) {
+        const auto* const shape = std::get_if<Shape>(&job_.buffers[i].content);
+        if (shape != nullptr && (as_image_[i] != nullptr) == images) make_zeros(i, *shape, true);
+      }
     }
     for (std::size_t i = 0; i < job_.steps.size(); ++i) measure(job_.steps[i], work_.steps[i]);
     std::vector<BoundJob::Output> outputs;
@@ -168,15 +172,10 @@ class Binder {
     }
   }
 
-  void make_zeros(std::size_t index, Shape shape, bool may_end_in_lanes, std::uint64_t channels = 0) {
+  void make_zeros(std::size_t index, Shape shape, bool may_end_in_lanes, std::uint64_t channels = 1) {
     at_place(work_.buffers[index].place, [&] {
+      if (as_image_[index] != nullptr) return make_image(index, shape, may_end_in_lanes, channels);
       const auto* const type = types_.type_of(index);
-      if (const Parameter* image = as_image_[index]) {
-        if (may_end_in_lanes) channels = channels_of(shape, *image->image);
-        if (may_end_in_lanes && shape.size() > axes_of(*image->image)) shape.pop_back();
-        const auto pixel = type != nullptr ? *type : pixel_type(*image, scalar_of_new_image(index), channels);
-        return set_form(index, {pixel, shape, array_for(pixel, shape)});
-      }
       if (type == nullptr && !in_kernel_[index]) {
         fail(ErrorKind::bad_argument,
              "no kernel uses it, so it has no type; pass it to a kernel, give it a file, or remove it");
@@ -187,29 +186,37 @@ class Binder {
     });
   }
 
-  /// A kernel's floats from 0 to 1 become a PNG's samples. Anything else is kept as the kernel writes it.
-  Scalar scalar_of_new_image(std::size_t index) const {
-    const Scalar color = as_image_[index]->type.scalar.value_or(Scalar::f32);
-    const auto is_its_png = [&](const Job::Output& output) {
-      return output.name == work_.buffers[index].name && format_of(output.path) == FileFormat::png;
-    };
-    if (!is_real(color) || std::ranges::none_of(job_.outputs, is_its_png)) return color;
-    return reads_16_bit_png(arrays_) ? Scalar::u16 : Scalar::u8;
+  /// `channels` is for an image whose shape has no axis for them, and that shares no other buffer's type.
+  void make_image(std::size_t index, Shape shape, bool may_end_in_channels, std::uint64_t channels) {
+    const Parameter& image = *as_image_[index];
+    const auto* const shared = types_.type_of(index);
+    if (shared != nullptr && shared->scalar) channels = shared->lanes;
+    if (may_end_in_channels && shape.size() > axes_of(*image.image)) {
+      channels = channels_of(shape, *image.image);
+      shape.pop_back();
+    }
+    const auto stored = shared != nullptr ? shared->scalar : image.type.scalar;
+    const Type pixel = pixel_type(image, stored.value_or(Scalar::f32), channels);
+    types_.use_as(index, pixel);
+    set_form(index, {pixel, shape, array_for(pixel, shape)});
   }
 
-  /// Those of the first of its images that has a value.
+  /// The most among its images that have a value.
   std::uint64_t channels_in(const Work::Launch& launch) const {
+    std::uint64_t most = 0;
     for (const auto& argument : launch.arguments) {
       const auto* const buffer = std::get_if<std::size_t>(&argument);
-      if (buffer != nullptr && work_.buffers[*buffer].image) return arrays_[*buffer].form.element.lanes;
+      if (buffer != nullptr && work_.buffers[*buffer].image)
+        most = std::max<std::uint64_t>(most, arrays_[*buffer].form.element.lanes);
     }
-    return 4;
+    return most > 0 ? most : 4;
   }
 
   void set_form(std::size_t index, BufferForm form) {
     if (as_image_[index] != nullptr) work_.buffers[index].image = image_shape(*as_image_[index], form);
     work_.buffers[index].size = form.bytes();
     work_.buffers[index].element_size = form.element.size;
+    form.is_image = as_image_[index] != nullptr;
     arrays_[index].form = std::move(form);
   }
 
@@ -235,7 +242,16 @@ class Binder {
       at_place(step.swaps[i].first.place, [&] {
         const auto first = require_form(bound.swaps[i].first).count();
         const auto second = require_form(bound.swaps[i].second).count();
-        if (first == second) return;
+        const auto& one = work_.buffers[bound.swaps[i].first];
+        const auto& other = work_.buffers[bound.swaps[i].second];
+        if (first == second && one.size == other.size && one.image == other.image) return;
+        if (first == second) {
+          const auto held = [](const Work::Buffer& buffer) {
+            return buffer.image ? "an " + to_string(*buffer.image) : fmt::format("a buffer of {} bytes", buffer.size);
+          };
+          fail(ErrorKind::bad_argument, R"("{}" is {} and "{}" is {}, so they cannot swap)", printable(one.name),
+               held(one), printable(other.name), held(other));
+        }
         fail(ErrorKind::bad_argument, R"("{}" has {} elements and "{}" has {}, so they cannot swap)",
              printable(step.swaps[i].first.name), first, printable(step.swaps[i].second.name), second);
       });
@@ -307,10 +323,6 @@ class Binder {
 };
 
 }  // namespace
-
-bool reads_16_bit_png(std::span<const BoundJob::Array> arrays) {
-  return std::ranges::any_of(arrays, [](const auto& array) { return array.input && array.input->is_16_bit_image(); });
-}
 
 std::uint64_t BoundJob::memory() const {
   std::uint64_t total = 0;

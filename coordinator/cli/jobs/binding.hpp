@@ -37,8 +37,6 @@ struct BoundJob {
   void blame_changed_inputs(const std::function<void()>& run) const;
 };
 
-bool reads_16_bit_png(std::span<const BoundJob::Array> arrays);
-
 using OpenInput = std::function<std::shared_ptr<const Input>(const std::filesystem::path&, Wanted)>;
 
 /// Throws for an argument that is missing or extra. `bind_job` does that too.

@@ -10,7 +10,8 @@
 namespace clpool::cli {
 
 Outputs::Outputs(const BoundJob& job, bool cast) : job_(job) {
-  const bool reads_16_bits = reads_16_bit_png(job.arrays);
+  const bool reads_16_bits = std::ranges::any_of(
+      job.arrays, [](const BoundJob::Array& array) { return array.input && array.input->is_16_bit_image(); });
   for (const auto& output : job.outputs) {
     at_place(output.place,
              [&] { files_.push_back(std::make_unique<Output>(output.path, output.form, cast, reads_16_bits)); });

@@ -155,7 +155,7 @@ class Bundler {
                                  bool in_main_file) const {
     if (fs::path(spelling).is_absolute()) {
       for (const auto& folder : folders_) {
-        const auto copy = copy_of_absolute_include(folder, spelling);
+        auto copy = copy_of_absolute_include(folder, spelling);
         if (std::error_code absent; fs::is_regular_file(copy, absent)) return copy;
       }
     }
@@ -164,7 +164,7 @@ class Bundler {
     folders.emplace(in_main_file ? folders.begin() : folders.end(), header_folder);
     folders.insert(folders.end(), folders_.begin(), folders_.end());
     for (const auto& folder : folders) {
-      const auto path = folder / spelling;
+      auto path = folder / spelling;
       if (headers_.contains(path.lexically_normal())) return path.lexically_normal();
       if (std::error_code absent; fs::is_regular_file(path, absent)) return path;
     }

@@ -74,6 +74,7 @@ TEST_CASE_METHOD(SandboxedNode, "the sandbox keeps out the node's files and the 
 TEST_CASE_METHOD(SandboxedNode, "the sandbox leaves a driver what it needs") {
   CHECK(can([&] { return opens(driver) && opens(hidden_driver) && opens("/proc/cpuinfo") && opens("/sys"); }));
   CHECK(can([] { return opens("/dev/null", O_RDWR) && makes_socket(AF_UNIX, SOCK_SEQPACKET); }));
+  // NOLINTNEXTLINE(bugprone-command-processor): drivers run commands too.
   CHECK(can([] { return std::system("cd \"$TMPDIR\" && mkdir a && echo x >f && mv f a/f && rm -r a") == 0; }));
   CHECK(can([] {
     bool named = false;

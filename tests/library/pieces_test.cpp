@@ -67,7 +67,7 @@ TEST_CASE("a schedule runs steps with swaps, split or not") {
   std::array<std::vector<int>, 2> results;
   const auto report = schedule.run({.output = [&](std::size_t output, std::span<const std::byte> block) {
     const auto* const values = reinterpret_cast<const int*>(block.data());
-    results.at(output).insert(results.at(output).end(), values, values + block.size() / sizeof(int));
+    results.at(output).append_range(std::span(values, block.size() / sizeof(int)));
   }});
   REQUIRE(results[0] == counting<int>(5000, 15));
   REQUIRE(results[1] == counting<int>(5000, 13));

@@ -63,6 +63,7 @@ TEST_CASE("spread gives every session the bytes, which leave the client once") {
   std::array<Fixture, 3> sides;
   std::array lists{sides[0].session.list(), sides[1].session.list(), sides[2].session.list()};
   std::vector<Replica> replicas;
+  replicas.reserve(sides.size());
   for (std::size_t i = 0; i < sides.size(); ++i)
     replicas.push_back({sides[i].session, &lists[i], sides[i].session.buffer<int>(values.size())});
   lists[0].write(Buffer<int>(replicas[0].range), values);

@@ -16,6 +16,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
+#include <iostream>
 #include <map>
 #include <numeric>
 #include <string>
@@ -196,7 +197,7 @@ void openssl_of_its_own() {
 /// For each line of input, builds the program for that number and prints its result.
 void builds() {
   const Adder keeps_the_session(1, 1);
-  for (int step = 0; std::scanf("%d", &step) == 1;) say("built", Adder(step, 1).run());
+  for (int step = 0; std::cin >> step;) say("built", Adder(step, 1).run());
 }
 
 }  // namespace

@@ -29,8 +29,8 @@ TEST_CASE("a client that never acknowledges cannot make the poison grow without 
     REQUIRE_ERROR(poison.add_failure(5000, 5000, {}, cause), limit, "4096 failures");
   }
   SECTION("by what they wrote, which an acknowledgement gives back") {
-    std::vector<Touch> written;
-    for (std::uint64_t id = 0; id < 1U << 20U; ++id) written.push_back({id, true});
+    std::vector<Touch> written(1U << 20U);
+    for (std::uint64_t id = 0; id < written.size(); ++id) written[id] = {id, true};
     poison.add_failure(0, 1, written, cause);
     poison.acknowledge(1, 1);
     poison.retire(1);

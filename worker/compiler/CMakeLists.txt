@@ -13,6 +13,8 @@ clpool_embed(clpool-compiler compiler_texts ${OPENCL_C_BASE} ${CMAKE_CURRENT_SOU
 clpool_expose(clpool-compiler worker)
 target_include_directories(clpool-compiler SYSTEM PRIVATE ${CLANG_INCLUDE_DIR})
 target_link_libraries(clpool-compiler PRIVATE clpool_sandbox ${CLANG_LIBRARY} ${LLVM_LIBRARY})
+# LLVM 16's headers are not valid C++23: they use a unique_ptr to a type that is not complete yet.
+set_target_properties(clpool-compiler PROPERTIES CXX_STANDARD 20)
 # The program's time goes to Clang's library, and the build's to Clang's headers.
 target_compile_options(clpool-compiler PRIVATE -Og)
 target_precompile_headers(clpool-compiler PRIVATE

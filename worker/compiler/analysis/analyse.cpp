@@ -22,7 +22,8 @@ std::set<wire::Scalar> colors_of(const clang::ParmVarDecl& image) {
         if (variable_named(call->getArg(i)) != names[next]) continue;
         const FunctionDecl* callee = function_called(*call);
         if (callee && i < callee->getNumParams()) names.insert(callee->getParamDecl(i));
-        if (const std::string_view name = builtin_called(*call); name.contains("_image") && !name.starts_with("get_"))
+        if (const std::string_view name = builtin_called(*call);
+            name.starts_with("read_image") || name.starts_with("write_image"))
           colors.insert(name.ends_with("ui") ? wire::U32 : name.ends_with('i') ? wire::I32 : wire::F32);
       }
     }

@@ -90,6 +90,14 @@ TEST_CASE("OpenCL C 3.0's optional features refuse only their own kernels") {
   CHECK(program.run("k", one_item, {Ints(2), std::uint64_t{7} << 40U}).arguments[0].as<int>() == Ints{3, 40});
 }
 
+TEST_CASE("every version of OpenCL C compiles") {
+  for (const std::string version : {"1.0", "1.1", "1.2", "2.0", "3.0"}) {
+    CAPTURE(version);
+    const auto program = compile_text("kernel void k(global int* x) { *x = 1; }", {"-cl-std=CL" + version, "-Werror"});
+    CHECK(program.kernels_size() == 1);
+  }
+}
+
 TEST_CASE("a struct of no size can be declared, passed and copied, and has no bytes to reach") {
   const BuiltProgram program(compile_text(R"(
     typedef struct {} Empty;

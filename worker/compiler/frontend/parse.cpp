@@ -127,7 +127,8 @@ const char* target_triple(const wire::Device& device) {
 
 std::vector<std::string> clang_arguments(const std::vector<CompilerOptions>& units, const wire::Device& device) {
   std::string extensions =
-      "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_fp16,+__opencl_c_int64,+__opencl_c_images,+__opencl_c_read_"
+      "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_fp16,+__opencl_c_int64,+cl_clang_storage_class_specifiers,+__"
+      "opencl_c_images,+__opencl_c_read_"
       "write_images";
   for (const auto& extension : device.extensions())
     if (is_supported_extension(extension)) extensions += ",+" + extension;

@@ -1,6 +1,9 @@
 // Every source sees this first. It spells further built-in functions in terms of those that the analysis and the rewriter
 // know, so that they are checked and proved like any other code.
 
+// OpenCL C 1.1 has no `static`, which the functions here need.
+#pragma OPENCL EXTENSION cl_clang_storage_class_specifiers : enable
+
 // A call of this refuses the kernels that reach it, with that reason.
 int __clpool_refuse(__constant char* why);
 

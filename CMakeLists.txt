@@ -4,7 +4,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   message(FATAL_ERROR "clpool needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}; name a newer one in CXX")
 endif()
 
-option(CLPOOL_WORKER "Build the daemon, the kernel compiler and the executor; needs Clang 16" ${PROJECT_IS_TOP_LEVEL})
+option(CLPOOL_WORKER "Build the daemon, the kernel compiler and the executor; needs Clang 16's libraries" ${PROJECT_IS_TOP_LEVEL})
 option(CLPOOL_TOOLS "Build the command line and the OpenCL driver" ${PROJECT_IS_TOP_LEVEL})
 option(CLPOOL_TESTS "Build the tests and benchmarks" ${CLPOOL_WORKER})
 
@@ -16,6 +16,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  # Most of a file's time goes to library headers.
+  set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files at once")
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "How many")
   set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

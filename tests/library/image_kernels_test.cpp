@@ -231,7 +231,7 @@ void check_image_case(const Session& session, const Source& source, const ImageC
 
 }  // namespace
 
-TEST_CASE("generated kernels get OpenCL's values from images, and zeros where it defines none", "[images]") {
+TEST_CASE("generated kernels get OpenCL's values from images, and zeros where it defines none", "[image-kernels]") {
   const char* const wanted = std::getenv("CLPOOL_GENERATED_KERNELS");
   const auto count = static_cast<unsigned>(wanted != nullptr ? std::stoul(wanted) : 60);
   const bool writes_3d = std::ranges::contains(test_pool().devices().front().extensions, "cl_khr_3d_image_writes");
@@ -247,7 +247,7 @@ TEST_CASE("generated kernels get OpenCL's values from images, and zeros where it
   }
 }
 
-TEST_CASE("an image may lie anywhere in a buffer, and keeps to its range", "[images]") {
+TEST_CASE("an image may lie anywhere in a buffer, and keeps to its range", "[image-kernels]") {
   const Source source = Source::from_text(R"(
 kernel void mark(write_only image1d_buffer_t image) {
   write_imagei(image, (int)get_global_id(0) - 1, (int4)(get_image_width(image)));
@@ -264,7 +264,7 @@ kernel void mark(write_only image1d_buffer_t image) {
   CHECK((values == expected));
 }
 
-TEST_CASE("a kernel sees its image's shape, and a fault names the image and the coordinate", "[images]") {
+TEST_CASE("a kernel sees its image's shape, and a fault names the image and the coordinate", "[image-kernels]") {
   const Source source = Source::from_text(R"(
 kernel void describe(read_only image2d_array_t image, global int* out) {
   vstore2(get_image_dim(image), 0, out);

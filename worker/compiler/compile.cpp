@@ -2,6 +2,7 @@
 
 #include <clang/AST/ASTContext.h>
 
+#include "common/kernel/obstacle.hpp"
 #include "worker/compiler/analysis/analyse.hpp"
 #include "worker/compiler/doubles/narrowing.hpp"
 #include "worker/compiler/frontend/options.hpp"
@@ -33,6 +34,9 @@ wire::CompiledProgram compile(const wire::CompileRequest& request) {
                          llvm::is_contained(request.unchecked(), "*"));
     analyse_kernel(parsed.context(), *function, kernel);
   }
+  // Under OpenCL C 1.2, PoCL 7 declares no function on images without this.
+  if (request.device().platform() == "Portable Computing Language" && llvm::any_of(program.kernels(), uses_images))
+    *program.mutable_options() += " -D__opencl_c_images=1";
   rewrite(parsed.context(), request.device(), program);
   return program;
 }

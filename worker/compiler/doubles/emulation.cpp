@@ -75,6 +75,7 @@ std::vector<std::string> FunctionWriter::lane_calls(std::string_view function, s
   std::vector<std::string> calls;
   for (unsigned lane = 0; lane < lanes; ++lane) {
     std::vector<std::string> arguments;
+    arguments.reserve(operands.size());
     for (const auto& [text, type] : operands)
       arguments.push_back(text + (type->isVectorType() ? lane_suffix(lane) : ""));
     if (!more.empty()) arguments.emplace_back(more);
@@ -196,6 +197,7 @@ std::string FunctionWriter::emulated_geometry(StringRef name, std::vector<Operan
 std::string FunctionWriter::emulated_pair(const CallExpr& expression, StringRef name,
                                           const std::vector<std::string>& arguments, const Operand& second) {
   std::vector<Operand> operands;
+  operands.reserve(arguments.size());
   for (unsigned i = 0; i < arguments.size(); ++i) operands.push_back({arguments[i], expression.getArg(i)->getType()});
   Steps steps;
   std::vector<std::string> firsts;

@@ -21,6 +21,8 @@ std::string FunctionWriter::assembly(const GCCAsmStmt& node) {
   std::vector<std::string> outputs;
   std::vector<std::string> inputs;
   std::vector<std::string> clobbers;
+  inputs.reserve(node.getNumInputs());
+  clobbers.reserve(node.getNumClobbers());
   for (unsigned i = 0; i < node.getNumOutputs(); ++i) {
     const Place to = place(node.getOutputExpr(i), true, steps);
     outputs.push_back(operand(node.getOutputName(i), node.getOutputConstraint(i), to.lvalue + lane_suffix(to.lanes)));

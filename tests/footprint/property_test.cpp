@@ -73,9 +73,7 @@ struct RandomLaunch {
 
 using ByteSet = std::bitset<window_bytes>;
 
-bool lands_in(const RealAccess& access, Integer bytes) {
-  return access.offset >= 0 && access.offset + 4 <= bytes && access.offset % 4 == 0;
-}
+bool lands_in(const RealAccess& access, Integer bytes) { return access.offset >= 0 && access.offset + 4 <= bytes; }
 
 ByteSet real_bytes(const RealRun& run, RealAccess::Target target) {
   ByteSet bytes;
@@ -106,7 +104,8 @@ void check_proof(const RandomKernel& kernel, const wire::Kernel& analysed, const
   std::array<std::uint64_t, 3> ends{};
   bool strays = false;
   for (const RealAccess& access : launch.run(kernel, {{}, launch.grid.size}, vast_bytes).accesses) {
-    strays = strays || !lands_in(access, access.target == RealAccess::array ? random_array_bytes : vast_bytes);
+    strays = strays || access.offset % 4 != 0 ||
+             !lands_in(access, access.target == RealAccess::array ? random_array_bytes : vast_bytes);
     if (!strays) ends[access.target] = std::max(ends[access.target], static_cast<std::uint64_t>(access.offset + 4));
   }
   if (strays) {
@@ -191,19 +190,30 @@ TEST_CASE("a device does what the tests' own interpretation says, with the check
     const RealRun run = launch.run(kernel, {{}, launch.grid.size}, window_bytes);
     if (!run.finished) continue;
     INFO(kernel.text() << launch.describe());
-    const ByteSet written = real_bytes(run, RealAccess::out);
-    std::vector<std::int32_t> zeros(window_bytes / 4), expected = zeros;
-    for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = written[4 * i] ? 1 : 0;
+    // Each store writes an int of 1. Where misaligned ones overlap, either may come last.
+    ByteSet ones, overwritten;
+    for (const RealAccess& access : run.accesses) {
+      if (access.target != RealAccess::out || !lands_in(access, window_bytes)) continue;
+      for (std::size_t i = 0; i < 4; ++i)
+        (i == 0 ? ones : overwritten).set(static_cast<std::size_t>(access.offset) + i);
+    }
+    const auto require_stores = [&](const RunResult& result) {
+      const auto got = result.arguments[random_out].as<char>();
+      std::vector<char> expected(window_bytes);
+      for (std::size_t i = 0; i < expected.size(); ++i)
+        if (ones[i] && !(overwritten[i] && got[i] == 0)) expected[i] = 1;
+      REQUIRE(got == expected);
+    };
+    const std::vector<std::int32_t> zeros(window_bytes / 4);
     const auto [n, m, w] = launch.scalars;
     const std::vector<Bytes> arguments{std::vector(zeros.size(), launch.loaded), zeros, n, m, w};
 
     const RunResult result = checked.run(analysed.name(), launch.grid, arguments);
-    REQUIRE(result.arguments[random_out].as<std::int32_t>() == expected);
+    require_stores(result);
     if (!launch.dispatch(analysed, window_bytes, window_bytes).proved()) continue;
     ++proofs;
     REQUIRE_FALSE(result.fault);
-    REQUIRE(unchecked.run(analysed.name(), launch.grid, arguments).arguments[random_out].as<std::int32_t>() ==
-            expected);
+    require_stores(unchecked.run(analysed.name(), launch.grid, arguments));
   }
   CHECK(proofs > 0);
 }

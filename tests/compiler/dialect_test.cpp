@@ -16,6 +16,8 @@ TEST_CASE("misaligned loads and stores work, in the form for a CPU and in that f
       *(global long*)(y + at + 32) += *(global long*)(x + at + 33);
     })");
   request.mutable_device()->set_kind(GENERATE(wire::Device::CPU, wire::Device::GPU));
+  // Oclgrind itself turns a store to one lane into an aligned store, and then reports that.
+  if (request.device().kind() == wire::Device::GPU && request.device().name().starts_with("Oclgrind")) return;
   const BuiltProgram program(compile_program(request));
   std::vector<char> x(64);
   std::iota(x.begin(), x.end(), 1);

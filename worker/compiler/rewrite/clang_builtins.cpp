@@ -19,7 +19,8 @@ const std::map<std::string_view, const char*> integer_patterns{
     {"clz", "clz({0})"},
     {"ctz", "popcount(({3})(~{0} & (({3}){0} - 1)))"},
     {"ffs", "({0} == 0 ? 0 : popcount(({3}){0} ^ (({3}){0} - 1)))"},
-    {"abs", "(({3})({0} ^ {0} >> (8 * {4} - 1)) - ({3})({0} >> (8 * {4} - 1)))"},
+    // The rotation keeps Oclgrind's optimiser from making an instruction that its interpreter lacks.
+    {"abs", "(rotate(({3})({0} ^ {0} >> (8 * {4} - 1)), ({3})0) - ({3})({0} >> (8 * {4} - 1)))"},
     {"rotateleft", "rotate({0}, {1})"},
     {"rotateright", "rotate({0}, ({3})-{1})"},
     {"bswap", "(clp_reverse_bytes({0}) >> (64 - 8 * {4}))"},

@@ -323,7 +323,8 @@ CLP_INLINE void clp_clear_private(__private char* bytes, uint size, uint alignme
 CLP_INLINE ulong clp_reverse_bytes(ulong x) { return as_ulong(as_uchar8(x).s76543210); }
 CLP_INLINE ulong clp_reverse_bits(ulong x) {
   x = (x & 0x5555555555555555) << 1 | (x >> 1 & 0x5555555555555555);
-  x = (x & 0x3333333333333333) << 2 | (x >> 2 & 0x3333333333333333);
+  // The rotation keeps Oclgrind's optimiser from making an instruction that its interpreter lacks.
+  x = rotate((x & 0x3333333333333333) << 2 | (x >> 2 & 0x3333333333333333), 0UL);
   return clp_reverse_bytes((x & 0x0f0f0f0f0f0f0f0f) << 4 | (x >> 4 & 0x0f0f0f0f0f0f0f0f));
 }
 

@@ -229,6 +229,7 @@ TEST_CASE("a member beside a pointer cannot be indexed into it") {
 }
 
 TEST_CASE("a pointer that outlives its function still reaches its own variable, and no other") {
+  if (compile_request("").device().name().starts_with("llvmpipe")) return;  // Mesa 22 crashes on it.
   const BuiltProgram program(compile_text(R"(
     typedef struct { int* table; int n; } Context;
     void add(int* sum, Context* c) { *sum += c->table[c->n]; }
@@ -261,6 +262,7 @@ TEST_CASE("a pointer that outlives its function still reaches its own variable, 
 }
 
 TEST_CASE("an address that is left in a callee's variable still reaches its own, and like pointers can be cast") {
+  if (compile_request("").device().name().starts_with("llvmpipe")) return;  // Mesa 22 crashes on it.
   const BuiltProgram program(compile_text(R"(
     int** cell(int n) { int* slots[4]; return slots + n; }
     void leave(int n) { int mine[256]; mine[n] = 11; *cell(n) = mine; }
@@ -275,7 +277,7 @@ TEST_CASE("an address that is left in a callee's variable still reaches its own,
       *((Uints*)&out)->p = (*kept)[n];
     })"));
   CHECK(program.run("k", one_item, {Ints(2), 1}).arguments[0].as<int>() == Ints{11, 501});
-  CHECK_THAT(program.compiled().text(), Catch::Contains("char saved1["));
+  CHECK_THAT(program.compiled().text(), Catch::Contains("state.saved[1] ="));
 }
 
 TEST_CASE("what cannot be made safe is refused by line, with the kernels that it affects") {

@@ -123,12 +123,13 @@ class EntryWriter {
   const char* launched() const { return kernel_.arguments_in_buffer() ? "launch->" : "launch."; }
 
   void add_saved(const SavedVariable& variable) {
+    const auto& [slot, stride, alignment, type] = variable;
     // A cache line between the arrays keeps them out of one another's cache sets.
-    const std::uint64_t bytes = kernel_.item_loops() ? kernel_.max_group_items() * variable.stride + 64
-                                                     : std::max<std::uint64_t>(variable.stride, 1);
-    memory_ +=
-        fmt::format("  char saved{}[{}] __attribute__((aligned({})));\n", variable.slot, bytes, variable.alignment);
-    setup_ += fmt::format("  state.saved[{0}] = saved{0};\n", variable.slot);
+    const std::string declaration = kernel_.item_loops()
+                                        ? fmt::format("char saved{}[{}]", slot, kernel_.max_group_items() * stride + 64)
+                                        : fmt::format("{} saved{}", type, slot);
+    memory_ += fmt::format("  {} __attribute__((aligned({})));\n", declaration, alignment);
+    setup_ += fmt::format("  state.saved[{0}] = (__private char*)&saved{0};\n", slot);
   }
 
   void add_spare(const std::string& entry, LangAS space, std::uint64_t bytes) {

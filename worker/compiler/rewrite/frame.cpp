@@ -162,10 +162,11 @@ std::string FunctionWriter::declare_saved(QualType type, bool padded, bool expos
   if (!lifetimes_) written_.stack_bytes += types_.size(type);
   const std::uint64_t alignment =
       exposed ? unit_.object_alignment(type, LangAS::opencl_private) : types_.alignment(type);
-  const SavedVariable& saved = written_.saved.emplace_back(
-      SavedVariable{unit_.add_saved_slot(), llvm::alignTo(types_.size(type), alignment), alignment});
-  declarations_ += fmt::format("{0}* const s{1} = ({0}*)(item->saved[{1}] + item->index * {2});\n",
-                               padded ? types_.declared(type) : types_.value(type), saved.slot, saved.stride);
+  const SavedVariable& saved =
+      written_.saved.emplace_back(SavedVariable{unit_.add_saved_slot(), llvm::alignTo(types_.size(type), alignment),
+                                                alignment, padded ? types_.declared(type) : types_.value(type)});
+  declarations_ += fmt::format("{0}* const s{1} = ({0}*)(item->saved[{1}] + item->index * {2});\n", saved.type,
+                               saved.slot, saved.stride);
   return fmt::format("(*s{})", saved.slot);
 }
 

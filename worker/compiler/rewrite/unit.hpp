@@ -27,6 +27,7 @@ struct SavedVariable {
   std::size_t slot;  ///< Where `clp_item.saved` has that array.
   std::uint64_t stride;
   std::uint64_t alignment;
+  std::string type;
 };
 
 struct WrittenFunction {

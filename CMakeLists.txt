@@ -27,7 +27,8 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition -fstack-protector-strong)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>
+                    -fno-semantic-interposition -fstack-protector-strong)
 
 include(GNUInstallDirs)
 include(cmake/Sanitize.cmake)

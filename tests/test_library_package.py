@@ -38,7 +38,8 @@ def test_fetch_content_builds_the_client_without_clang(tmp_path, client):
     git = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Copy"]):
         run(*git, *words)
-    build_and_run_consumer(tmp_path, client, f"-DCLPOOL_URL=file://{origin}", "-DCMAKE_UNITY_BUILD=ON")
+    quickly = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
+    build_and_run_consumer(tmp_path, client, f"-DCLPOOL_URL=file://{origin}", *quickly)
     assert not re.search(r"llvm|libclang|OpenCL_", (tmp_path / "build" / "CMakeCache.txt").read_text(), re.IGNORECASE)
 
 

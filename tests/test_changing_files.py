@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import tempfile
+import time
 import types
 from pathlib import Path
 
@@ -65,6 +66,7 @@ def stop_when(process, condition):
         if condition():
             return
         process.send_signal(signal.SIGCONT)
+        time.sleep(0.0005)  # On a busy machine it would otherwise hardly run.
 
 
 def is_reading(process, path):

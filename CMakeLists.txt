@@ -41,6 +41,7 @@ find_package(SQLite3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 add_subdirectory(proto)
 add_subdirectory(common)

@@ -41,19 +41,6 @@ constexpr std::uint64_t chunk_count(std::uint64_t transfer) {
   return transfer <= max_inline_transfer ? 0 : (transfer - 1) / chunk_size(transfer) + 1;
 }
 
-/// Precedes each chunk on a lane. A session numbers its chunks from 0 in each direction, in the order of its commands,
-/// so the number gives the transfer and the offset. On each lane the numbers rise.
-struct ChunkHeader {
-  enum Content : std::uint32_t {
-    bytes,    ///< `length` bytes follow.
-    zeros,    ///< It stands for `length` zeros.
-    skipped,  ///< Its list failed.
-  };
-  std::uint64_t number = 0;
-  std::uint32_t length = 0;
-  Content content = bytes;
-};
-
 /// Bytes that come from another worker or from the cache, or go to another worker, do so in parcels. A session has room
 /// for `parcel_slots` each way.
 inline constexpr std::uint64_t parcel_bytes = 128U << 10U;

@@ -73,6 +73,8 @@ class Session {
   /// Fills the range from what this node has had the worker `keep`, and waits. False if the worker does not have it
   /// whole; the range may then hold a part of it. The content is hashed only if the worker knows its fingerprint.
   bool restore(const RawBuffer& range, const Content& content) const;
+  /// From now on, large writes that fill a new buffer use the worker's cache by themselves. It takes one round trip.
+  void cache_writes() const;
 
   List list() const;
   Recording recording() const;

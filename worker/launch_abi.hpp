@@ -3,7 +3,7 @@
 // What the kernel compiler and the executor agree on.
 //
 // A rewritten kernel is named by `entry_name`. It keeps its parameters, and takes two more:
-//   global FaultRecord* fault
+//   global FaultRecord* records
 //   a struct of ulongs, by value: a LaunchHeader, then a PointerWindow for each pointer parameter in order.
 // A global or constant parameter is given its whole buffer, or null; the kernel adds the window's offset itself.
 // An image has an ImageWindow in that place. A sampler is given `sampler_for_driver`, and its flags start its window.
@@ -44,9 +44,18 @@ inline constexpr const char* option_no_offsets = " -DCLPOOL_NO_OFFSETS";
 /// No parameter is `restrict`. A driver that relied on a false promise could give wrong results, or lose a check.
 inline constexpr const char* option_aliased = " -DCLPOOL_ALIASED";
 
-inline const char* option_for(Proof proof) {
-  return proof == Proof::all ? option_proved : proof == Proof::local_memory ? " -DCLPOOL_LOCAL_PROVED" : "";
+/// Leaves out the checks that are spared. Kernels share functions, so it holds only for the kernel that it was made for.
+inline std::string option_for(const Proof& proof) {
+  std::string options = proof.all ? option_proved : "";
+  for (std::size_t word = 0; word < proof.spared.size(); ++word) {
+    if (proof.spared[word] != 0)
+      options += " -DCLPOOL_SPARED_" + std::to_string(word) + "=" + std::to_string(proof.spared[word]) + "UL";
+  }
+  return options;
 }
+
+/// Leaves out the other kernels, and the functions that only they call.
+inline std::string option_only(std::size_t kernel) { return " -DCLPOOL_KERNEL=" + std::to_string(kernel); }
 
 struct LaunchHeader {
   std::array<std::uint64_t, 3> global_size;    ///< Of the whole grid.
@@ -57,7 +66,8 @@ struct LaunchHeader {
   std::array<std::uint64_t, 3> first_id;     ///< get_global_id of this launch's first item.
   std::array<std::uint64_t, 3> items;        ///< How many of this launch's items run.
   std::uint64_t dispatch;                    ///< Copied into a fault record.
-  std::uint64_t ragged;                      ///< 0 promises that every launched item runs, which spares each the test.
+  std::uint32_t ragged;                      ///< 0 promises that every launched item runs, which spares each the test.
+  std::uint32_t record;                      ///< Which fault record is this launch's.
 };
 
 struct PointerWindow {
@@ -97,7 +107,9 @@ inline constexpr const char* cut_loops_message =
 /// Starts as zeros. The first item to leave its bounds claims it with an atomic, and fills it in.
 struct FaultRecord {
   static constexpr std::uint32_t cut_loops = 2;     ///< Set in `claimed` if the driver ended a loop early.
-  static constexpr std::size_t spare_offset = 128;  ///< Where `CompiledProgram.spare_bytes` start in its buffer.
+  static constexpr std::size_t per_buffer = 1024;
+  static constexpr std::size_t spare_offset = per_buffer * 40;  ///< Where `CompiledProgram.spare_bytes` start.
+  static constexpr std::size_t spare_alignment = 128;
 
   std::uint32_t claimed;
   std::uint32_t site;    ///< An index into CompiledProgram.sites.
@@ -107,5 +119,6 @@ struct FaultRecord {
   std::int64_t index;  ///< In elements of the object.
   std::uint64_t size;  ///< In elements of the object.
 };
+static_assert(FaultRecord::spare_offset == FaultRecord::per_buffer * sizeof(FaultRecord));
 
 }  // namespace clpool

@@ -146,7 +146,7 @@ struct alignas(4096) Staging {
   Chunks downloads;
   ParcelBytes offers;
   ParcelBytes fetches;
-  std::array<FaultRecord, 1024> faults;
+  std::array<FaultRecord, FaultRecord::per_buffer> faults;
 };
 
 struct SharedArea {

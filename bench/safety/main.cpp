@@ -27,7 +27,7 @@ struct Case {
   wire::CompiledProgram compiled;
   GridShape grid;
   std::vector<Bytes> arguments;
-  Proof proof = Proof::none;
+  Proof proof;
 };
 
 std::uint32_t read_sizes(std::istream& words, Size3& sizes) {
@@ -101,8 +101,10 @@ double measure(const Case& job) {
     }
   }
   fmt::print("| {} | {:.3f} | {} | {:.2f} | {:.2f} |\n", job.kernel, seconds[0] * 1e3,
-             std::array{"no", "local memory", "yes"}.at(static_cast<std::size_t>(job.proof)), seconds[1] / seconds[0],
-             seconds[2] / seconds[0]);
+             job.proof.all              ? "yes"
+             : job.proof.spared.empty() ? "no"
+                                        : "in part",
+             seconds[1] / seconds[0], seconds[2] / seconds[0]);
   std::fflush(stdout);
   return seconds[1] / seconds[0];
 }

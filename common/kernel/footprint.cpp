@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/kernel/footprint/evaluator.hpp"
 #include "common/kernel/footprint/pieces.hpp"
 #include "proto/kernel.pb.h"
 
@@ -22,41 +21,7 @@ bool may_read_range(const ParameterFootprint& footprint, const BoundArgument& re
          });
 }
 
-bool stays_inside(footprint::Evaluator& evaluator, const footprint::Evaluator::Step& access,
-                  const BoundArgument& object) {
-  if (!evaluator.in_bounds(access, object.offset, object.length)) return false;
-  if (!object.resident) return true;
-  const footprint::Interval starts{object.resident->begin, footprint::Wide{object.resident->end} - access.size()};
-  return evaluator.constraints().within(evaluator.offset(access), starts);
-}
-
 }  // namespace
-
-Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments) {
-  return prove_bounds(kernel, grid, {{}, grid.size}, arguments);
-}
-
-Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, const GridPiece& piece,
-                   std::span<const BoundArgument> arguments) {
-  footprint::Evaluator& evaluator = footprint::Evaluator::of_this_thread();
-  if (!evaluator.start(kernel.footprint(), grid, piece, arguments)) return Proof::none;
-  const auto is_local = [](const wire::Parameter& parameter) { return parameter.space() == wire::Parameter::LOCAL; };
-  Proof proof = Proof::all;
-  while (const auto* access = evaluator.next_access()) {
-    BoundArgument object{.length = access->array_size()};
-    bool in_buffer = false;
-    if (access->has_parameter()) {
-      if (access->parameter() >= std::min<std::size_t>(arguments.size(), kernel.parameters_size())) return Proof::none;
-      object = arguments[access->parameter()];
-      in_buffer = !is_local(kernel.parameters(static_cast<int>(access->parameter())));
-    }
-    if ((in_buffer && proof != Proof::all) || stays_inside(evaluator, *access, object)) continue;
-    if (!in_buffer || (kernel.local_memory() == 0 && std::ranges::none_of(kernel.parameters(), is_local)))
-      return Proof::none;
-    proof = Proof::local_memory;
-  }
-  return proof;
-}
 
 std::vector<RangeEffect> range_effects(const wire::Kernel& kernel, const GridShape& grid,
                                        std::span<const BoundArgument> arguments) {

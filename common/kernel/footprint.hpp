@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -36,12 +37,28 @@ struct RangeEffect {
 };
 
 /// Which accesses of a dispatch can be neither out of bounds nor misaligned, and so may run without checks.
-enum class Proof { none, local_memory, all };
+struct Proof {
+  bool all = false;
+  std::vector<std::uint64_t> spared;  ///< Otherwise, a bit for each of the program's checks. The last word is not 0.
+
+  bool spares(std::uint32_t check) const;
+  /// Whether a kernel that was built for `other` is safe for this dispatch too.
+  bool implies(const Proof& other) const;
+  bool operator==(const Proof&) const = default;
+};
 
 /// For a piece, an access to what is not resident is out of bounds too.
 Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, const GridPiece& piece,
                    std::span<const BoundArgument> arguments);
 Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments);
+
+/// Sets `key` to all that the proof depends on, for a cache of one kernel's proofs.
+void proof_inputs(const wire::Kernel& kernel, const GridShape& grid, const GridPiece& piece,
+                  std::span<const BoundArgument> arguments, std::string& key);
+
+/// Why the dispatch runs with checks, for people. Empty if it needs none.
+std::string why_checked(const wire::Kernel& kernel, const GridShape& grid, const GridPiece& piece,
+                        std::span<const BoundArgument> arguments);
 
 /// One for each parameter.
 std::vector<RangeEffect> range_effects(const wire::Kernel& kernel, const GridShape& grid,

@@ -146,21 +146,48 @@ TEST_CASE("a counted loop that gathers stays checked before and after the part t
   CHECK(outcome({1, 1, 1, 1}, 3, 0) == "30000, line 6 reads x[4] of 4");
 }
 
-TEST_CASE("a proof of local memory alone keeps the other checks") {
-  const BuiltProgram program(compile_text(R"(
-    kernel void k(global int* x) { local int tile[4]; tile[get_local_id(0)] = 1; x[x[0]] = tile[0]; }
-    kernel void loose(global int* x) { local int tile[4]; tile[x[0]] = 1; }
-    kernel void kept(global int* x) { local int tile[4]; local int* p[1] = {tile}; p[0][9] = x[x[0]]; })"),
-                             option_for(Proof::local_memory));
-  const auto proof = [&](int kernel, std::uint64_t group) {
-    return prove_bounds(program.compiled().kernels(kernel), line_of(group, group),
-                        std::array{BoundArgument{.buffer = 1, .length = 4}});
+TEST_CASE("each access is proved by itself, and the others keep their checks") {
+  const auto compiled = compile_text(R"(
+    kernel void k(global int* x, global int* y) {
+      local int tile[4];
+      tile[get_local_id(0)] = 1;
+      y[1] = 7;
+      x[x[0]] = tile[0]; })");
+  const auto arguments = [](std::uint64_t y_bytes) {
+    return std::array{BoundArgument{.buffer = 1, .length = 4}, BoundArgument{.buffer = 2, .length = y_bytes}};
   };
-  CHECK(proof(0, 4) == Proof::local_memory);
-  CHECK(proof(0, 5) == Proof::none);
-  CHECK(proof(1, 4) == Proof::none);
-  CHECK(proof(2, 4) == Proof::none);
-  CHECK(fault_of(program, program.run("k", one_item, {Ints{3}})) == "line 2 writes x[3] of 1");
+  const auto why = [&](std::uint64_t group, std::uint64_t y_bytes) {
+    return why_checked(compiled.kernels(0), line_of(group, group), {{}, {group, 1, 1}}, arguments(y_bytes));
+  };
+  CHECK(why(4, 8) == "not proved in bounds: x at line 6");
+  CHECK(why(5, 4) == "not proved in bounds: an index at line 4, y at line 5, x at line 6");
+  const Proof most = prove_bounds(compiled.kernels(0), one_item, arguments(8));
+  const Proof fewer = prove_bounds(compiled.kernels(0), one_item, arguments(4));
+  CHECK(most.implies(fewer));
+  CHECK_FALSE(fewer.implies(most));
+  const BuiltProgram roomy(compiled, option_for(most));
+  CHECK(fault_of(roomy, roomy.run("k", one_item, {Ints{3}, Ints(2)})) == "line 6 writes x[3] of 1");
+  // That the check is gone shows in the guard bytes.
+  CHECK_THROWS_WITH(roomy.run("k", one_item, {Ints{0}, Ints(1)}), "k wrote outside argument 1");
+  const BuiltProgram tight(compiled, option_for(fewer));
+  CHECK(fault_of(tight, tight.run("k", one_item, {Ints{0}, Ints(1)})) == "line 5 writes y[1] of 1");
+}
+
+TEST_CASE("a partial proof holds where a pointer strays and returns, or lies beside an array") {
+  const auto compiled = compile_text(R"(
+    kernel void far(global int* x, long a) { global int* p = x + a; p[1 - a] = 5; x[x[0]] = 6; }
+    struct pair { long words[1]; global int* p; };
+    kernel void forged(global int* x, int i) { struct pair s = {{0}, x}; long* w = s.words; w[i] = 64; s.p[0] = 8; })");
+  const auto run = [&](int kernel, const Bytes& value) {
+    const std::array arguments{BoundArgument{.buffer = 1, .length = 8}, BoundArgument{.value = value.bytes}};
+    const BuiltProgram program(compiled, option_for(prove_bounds(compiled.kernels(kernel), one_item, arguments)));
+    return program.run(compiled.kernels(kernel).name(), one_item, {Ints(2), value});
+  };
+  const RunResult far = run(0, std::int64_t{1} << 58);
+  CHECK(far.arguments[0].as<int>() == Ints{6, far.fault ? 0 : 5});
+  const RunResult forged = run(1, 1);
+  CHECK(forged.fault);
+  CHECK(forged.arguments[0].as<int>() == Ints{8, 0});
 }
 
 TEST_CASE("a counter that can overflow is not proved, even where its indices fit") {
@@ -176,10 +203,10 @@ TEST_CASE("a counter that can overflow is not proved, even where its indices fit
         {{.buffer = 1, .length = 8}, {values[0].bytes}, {values[1].bytes}, {values[2].bytes}}};
     return prove_bounds(compiled.kernels(0), line_of(1, 1), arguments);
   };
-  CHECK(proof(INT_MAX - 1, 1) == Proof::all);
-  CHECK(proof(1000, 77) == Proof::all);
-  CHECK(proof(INT_MAX, 1) == Proof::none);
-  CHECK(proof(INT_MAX - 1, 77) == Proof::none);
+  CHECK(proof(INT_MAX - 1, 1).all);
+  CHECK(proof(1000, 77).all);
+  CHECK_FALSE(proof(INT_MAX, 1).all);
+  CHECK_FALSE(proof(INT_MAX - 1, 77).all);
 }
 
 TEST_CASE("a vector that is partly outside is outside, and one that is only misaligned is not") {

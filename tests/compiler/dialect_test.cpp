@@ -145,8 +145,8 @@ TEST_CASE("the shortened ?: may have a barrier on either side, and an index from
     return prove_bounds(program.compiled().kernels(1), one_item,
                         std::array<BoundArgument, 2>{{{.buffer = 1, .length = 8}, {n.bytes}}});
   };
-  CHECK(proof(1) == Proof::all);
-  CHECK(proof(0) == Proof::none);
+  CHECK(proof(1).all);
+  CHECK_FALSE(proof(0).all);
 }
 
 TEST_CASE("inline PTX is taken if it only computes on registers") {

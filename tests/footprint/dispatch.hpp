@@ -22,7 +22,7 @@ class Dispatch {
     return *this;
   }
 
-  bool proved() const { return prove_bounds(kernel, grid, arguments) == Proof::all; }
+  bool proved() const { return prove_bounds(kernel, grid, arguments).all; }
   bool needs_old_bytes(std::size_t parameter) const {
     return range_effects(kernel, grid, arguments).at(parameter).needs_old_bytes;
   }

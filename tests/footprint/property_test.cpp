@@ -181,7 +181,9 @@ TEST_CASE("a device does what the tests' own interpretation says, with the check
   std::mt19937_64 random(2);
   const RandomProgram program(random, 6);
   const BuiltProgram checked(program.compiled), unchecked(program.compiled, option_proved);
+  constexpr int most_partial_proofs = 6;  // Each is a build.
   int proofs = 0;
+  int partial_proofs = 0;
   for (int round = 0; round < 120; ++round) {
     const wire::Kernel& analysed = program.compiled.kernels(round % 6);
     const RandomKernel& kernel = program.kernels[round % 6];
@@ -210,12 +212,21 @@ TEST_CASE("a device does what the tests' own interpretation says, with the check
 
     const RunResult result = checked.run(analysed.name(), launch.grid, arguments);
     require_stores(result);
-    if (!launch.dispatch(analysed, window_bytes, window_bytes).proved()) continue;
+    const auto dispatch = launch.dispatch(analysed, window_bytes, window_bytes);
+    const Proof proof = prove_bounds(analysed, dispatch.grid, dispatch.arguments);
+    if (!proof.all && result.fault && partial_proofs++ < most_partial_proofs) {
+      const BuiltProgram partly(program.compiled, option_only(round % 6) + option_for(proof));
+      const RunResult partly_checked = partly.run(analysed.name(), launch.grid, arguments);
+      require_stores(partly_checked);
+      REQUIRE(partly_checked.fault);
+    }
+    if (!proof.all) continue;
     ++proofs;
     REQUIRE_FALSE(result.fault);
     require_stores(unchecked.run(analysed.name(), launch.grid, arguments));
   }
   CHECK(proofs > 0);
+  CHECK(partial_proofs > 0);
 }
 
 TEST_CASE("a malformed footprint gives ranges within the buffers, and nothing worse") {

@@ -20,6 +20,7 @@ wire::CompiledProgram compile(const wire::CompileRequest& request) {
   program.set_log(parsed.log());
   program.set_options("-cl-std=CL1.2 -w");
   program.set_relaxed_options(options.relaxed);
+  CheckNumbers checks;
   for (const auto* function : kernels_of(parsed.context())) {
     wire::Kernel& kernel = *program.add_kernels();
     try {
@@ -32,12 +33,12 @@ wire::CompiledProgram compile(const wire::CompileRequest& request) {
     note_doubles(*function, request.source(), request.device(), kernel);
     kernel.set_unchecked(llvm::is_contained(request.unchecked(), kernel.name()) ||
                          llvm::is_contained(request.unchecked(), "*"));
-    analyse_kernel(parsed.context(), *function, kernel);
+    analyse_kernel(parsed.context(), *function, checks, kernel);
   }
   // Under OpenCL C 1.2, PoCL 7 declares no function on images without this.
   if (request.device().platform() == "Portable Computing Language" && llvm::any_of(program.kernels(), uses_images))
     *program.mutable_options() += " -D__opencl_c_images=1";
-  rewrite(parsed.context(), request.device(), program);
+  rewrite(parsed.context(), request.device(), checks, program);
   return program;
 }
 

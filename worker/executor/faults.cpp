@@ -7,7 +7,7 @@
 namespace clpool {
 namespace {
 
-constexpr std::size_t max_loans_per_list = 64;
+constexpr std::size_t max_loans = 128;
 constexpr int max_warnings_per_list = 1024;
 
 std::string describe_on_image(const FaultRecord& fault) {
@@ -49,50 +49,50 @@ std::uint64_t dispatch_tag(std::uint32_t command, std::optional<std::uint32_t> r
   return std::uint64_t{command} << 32U | (recorded ? *recorded + 1 : 0);
 }
 
-std::uint32_t Faults::take_record(std::uint64_t size) {
-  if (free_.empty() && records_.size() < area_.staging.faults.size()) {
-    records_.push_back({buffers_.take(size)});
-    free_.push_back(static_cast<std::uint32_t>(records_.size() - 1));
+Faults::Record Faults::record_for(const Loan& wanted) {
+  // Only the newest are of the list in hand.
+  for (std::size_t i = lent_.size(); i > 0 && lent_[i - 1].outcome == wanted.outcome; --i)
+    if (lent_[i - 1] == wanted) return {ring_.memory(), first_lent_ + static_cast<std::uint32_t>(i) - 1};
+
+  const std::uint64_t size = FaultRecord::spare_offset + wanted.program->compiled().spare_bytes();
+  if (lent_.size() == max_loans || first_lent_ + lent_.size() == FaultRecord::per_buffer || ring_.size < size)
+    collect();
+  timeline_.wait_until([&] { return unjudged_ < FaultRecord::per_buffer; });
+  if (ring_.size < size) {
+    ring_ = buffers_.take(size);
+    spoiled_ = true;
   }
-  timeline_.wait_until([&] { return !free_.empty(); });
-  const std::uint32_t index = free_.back();
-  if (records_[index].buffer.size < size) records_[index] = {buffers_.take(size)};
-  if (!records_[index].clean) buffers_.zero(records_[index].buffer, 0, sizeof(FaultRecord));
-  records_[index].clean = false;
-  free_.pop_back();
-  return index;
-}
-
-const DeviceBuffer& Faults::record_for(const Loan& wanted, wire::Outcome& outcome) {
-  const auto same = [&](const Loan& loan) {
-    return loan.program == wanted.program && loan.kernel == wanted.kernel && loan.fails == wanted.fails &&
-           loan.windows == wanted.windows;
-  };
-  if (const auto found = std::ranges::find_if(lent_, same); found != lent_.end()) return records_[found->record].buffer;
-  if (lent_.size() == max_loans_per_list) collect(outcome);
-  const std::uint32_t record = take_record(FaultRecord::spare_offset + wanted.program->compiled().spare_bytes());
-  lent_.emplace_back(wanted).record = record;
-  return records_[record].buffer;
-}
-
-void Faults::collect(wire::Outcome& outcome) {
-  for (Loan& loan : std::exchange(lent_, {})) {
-    const auto copy = std::as_writable_bytes(std::span(&area_.staging.faults.at(loan.record), 1));
-    try {
-      buffers_.read(records_[loan.record].buffer, Block{0, sizeof(FaultRecord)}, 0, copy);
-    } catch (const Error& error) {
-      give_up(area_, error.what());
-    }
-    timeline_.then([this, loan = std::move(loan), &outcome] { judge(loan, outcome); });
+  if (spoiled_) {
+    // The queue keeps this behind the reads of the records that it clears.
+    collect();
+    spoiled_ = false;
+    buffers_.zero(ring_, 0, FaultRecord::per_buffer * sizeof(FaultRecord));
   }
+  ++unjudged_;
+  lent_.push_back(wanted);
+  return {ring_.memory(), first_lent_ + static_cast<std::uint32_t>(lent_.size()) - 1};
 }
 
-void Faults::judge(const Loan& loan, wire::Outcome& outcome) {
-  const FaultRecord& fault = area_.staging.faults.at(loan.record);
-  free_.push_back(loan.record);
-  records_[loan.record].clean = fault.claimed == 0;
-  if (fault.claimed == 0) return;
+void Faults::collect() {
+  if (lent_.empty()) return;
+  const auto copies = std::span(area_.staging.faults).subspan(first_lent_, lent_.size());
+  try {
+    buffers_.read(ring_, Block{first_lent_ * sizeof(FaultRecord), copies.size_bytes()}, 0,
+                  std::as_writable_bytes(copies));
+  } catch (const Error& error) {
+    give_up(area_, error.what());
+  }
+  first_lent_ = static_cast<std::uint32_t>((first_lent_ + lent_.size()) % FaultRecord::per_buffer);
+  timeline_.then([this, copies, loans = std::exchange(lent_, {})] {
+    for (std::size_t i = 0; i < loans.size(); ++i)
+      if (copies[i].claimed != 0) judge(loans[i], copies[i]);
+    unjudged_ -= static_cast<std::uint32_t>(loans.size());
+  });
+}
 
+void Faults::judge(const Loan& loan, const FaultRecord& fault) {
+  spoiled_ = true;
+  wire::Outcome& outcome = *loan.outcome;
   const auto command = static_cast<std::uint32_t>(fault.dispatch >> 32U);
   const auto recorded = static_cast<std::uint32_t>(fault.dispatch);
   const auto& kernel = loan.program->compiled().kernels(static_cast<int>(loan.kernel)).name();

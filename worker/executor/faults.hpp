@@ -9,42 +9,44 @@
 
 namespace clpool {
 
-/// Collects the out-of-bounds accesses that checked kernels record. Within a list, a kernel shares one record among its
-/// dispatches, and it is read once, at the end.
+/// Collects the out-of-bounds accesses that checked kernels record. The records form a ring in one buffer, so that one
+/// read brings those of many kernels and lists.
 class Faults {
  public:
-  /// One record, lent to one kernel in one list.
+  /// One record, lent to the dispatches of one kernel in one list.
   struct Loan {
-    std::uint32_t record = 0;
+    wire::Outcome* outcome = nullptr;  ///< Takes what is found, and must live until the record is judged.
     std::shared_ptr<BuiltProgram> program;
     std::uint32_t kernel = 0;
     bool fails = true;
     bool windows = false;
+
+    bool operator==(const Loan&) const = default;
+  };
+  struct Record {
+    cl_mem buffer = nullptr;
+    std::uint32_t index = 0;
   };
 
   Faults(Buffers& buffers, Timeline& timeline, SharedArea& area)
       : buffers_(buffers), timeline_(timeline), area_(area) {}
 
-  /// The record for a dispatch. What it finds goes to `outcome`, which must live until the list's steps have run.
-  const DeviceBuffer& record_for(const Loan& wanted, wire::Outcome& outcome);
+  Record record_for(const Loan& wanted);
   bool any_lent() const { return !lent_.empty(); }
   /// Reads the records that are lent, and has a step judge them.
-  void collect(wire::Outcome& outcome);
+  void collect();
 
  private:
-  struct Record {
-    DeviceBuffer buffer;
-    bool clean = false;
-  };
-  std::uint32_t take_record(std::uint64_t size);
-  void judge(const Loan& loan, wire::Outcome& outcome);
+  void judge(const Loan& loan, const FaultRecord& fault);
 
   Buffers& buffers_;
   Timeline& timeline_;
   SharedArea& area_;
-  std::vector<Record> records_;
-  std::vector<std::uint32_t> free_;
-  std::vector<Loan> lent_;
+  DeviceBuffer ring_;
+  std::vector<Loan> lent_;  ///< Of the records from `first_lent_` on. They never wrap around.
+  std::uint32_t first_lent_ = 0;
+  std::uint32_t unjudged_ = 0;  ///< Records that are lent or being read.
+  bool spoiled_ = false;        ///< The ring may have a record that is not zeros.
 };
 
 /// What a kernel copies into a fault record: the list's command, and the recording's if that is a replay.

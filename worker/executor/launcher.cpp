@@ -8,6 +8,7 @@
 #include "common/kernel/obstacle.hpp"
 #include "common/validation/block.hpp"
 #include "common/validation/dispatch_rules.hpp"
+#include "worker/sandbox/driver_cache.hpp"
 
 namespace clpool {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 constexpr std::size_t header_words = sizeof(LaunchHeader) / sizeof(std::uint64_t);
 /// A kernel with no loop over this many items soon ends, so it can share a mark and a deadline with its neighbours.
 constexpr std::uint64_t max_brief_items = 1U << 24U;
+constexpr std::size_t max_remembered_proofs = 64;
 
 std::uint64_t volume(const Size3& sizes) { return sizes[0] * sizes[1] * sizes[2]; }
 
@@ -70,6 +72,15 @@ void blame_group_if_too_large(cl_int status, const cl::Kernel& kernel, const wir
 
 }  // namespace
 
+/// A dispatch whose build is started.
+struct Launcher::Plan {
+  std::shared_ptr<BuiltProgram> program;
+  const wire::Kernel& description;
+  GridShape grid;
+  GridPiece piece;
+  Build& build;
+};
+
 /// A dispatch whose kernel is built and has its arguments.
 struct Launcher::Prepared {
   cl::Kernel& kernel;
@@ -77,20 +88,60 @@ struct Launcher::Prepared {
   const GridShape& grid;
   const GridPiece& piece;
   std::uint64_t tag;
+  std::uint32_t record;
   int launch_parameter;
 };
 
-Variant Launcher::choose_variant(const wire::Dispatch& dispatch, const wire::Kernel& description, const GridShape& grid,
-                                 const GridPiece& piece) const {
+// Applications repeat a few dispatches, and a long kernel's proof takes longer than its launch.
+Proof Launcher::prove(KernelState& state, const wire::Kernel& description, const GridShape& grid,
+                      const GridPiece& piece) {
+  if (description.always_checked()) return {};
+  proof_inputs(description, grid, piece, bound_, proof_key_);
+  if (const auto found = state.proofs.find(proof_key_); found != state.proofs.end()) return found->second;
+  if (state.proofs.size() == max_remembered_proofs) state.proofs.clear();
+  return state.proofs[proof_key_] = prove_bounds(description, grid, piece, bound_);
+}
+
+Launcher::Plan Launcher::plan(const wire::Dispatch& dispatch) {
+  auto program = programs_.find(dispatch.program());
+  if (!program) fail(ErrorKind::bad_handle, "program {} has been dropped", dispatch.program());
+  const wire::Kernel& description = program->compiled().kernels(static_cast<int>(dispatch.kernel()));
+  GridShape grid = grid_of(dispatch, description);
+  if (grid.group == Size3{}) grid.group = choose_group(grid, description, device_);
+  const GridPiece piece = piece_of(dispatch, grid);
+  bind_arguments(dispatch, bound_);
+
   const auto is_window = [](const BoundArgument& argument) { return argument.resident.has_value(); };
   const auto has_offset = [&](const BoundArgument& argument) { return argument.offset != 0 || is_window(argument); };
-  const Proof proof = description.always_checked() ? Proof::none : prove_bounds(description, grid, piece, bound_);
-  return {.proof = proof,
-          .strict = dispatch.strict_floats(),
-          // Offsets cost a CPU nothing, and another build would cost it seconds.
-          .no_offsets = device_.kind() == wire::Device::GPU && std::ranges::none_of(bound_, has_offset),
-          .windows = proof != Proof::all && std::ranges::any_of(bound_, is_window),
-          .aliased = may_break_restrict(dispatch, description)};
+  Variant variant{.proof = prove(program->state(dispatch.kernel()), description, grid, piece),
+                  .strict = dispatch.strict_floats(),
+                  // Offsets cost a CPU nothing, and another build would cost it seconds.
+                  .no_offsets = device_.kind() == wire::Device::GPU && std::ranges::none_of(bound_, has_offset),
+                  .windows = std::ranges::any_of(bound_, is_window),
+                  .aliased = may_break_restrict(dispatch, description)};
+  Build& build = program->build(dispatch.kernel(), std::move(variant));
+  return {std::move(program), description, grid, piece, build};
+}
+
+void Launcher::foresee(const wire::Dispatch& dispatch) {
+  if (programs_.find(dispatch.program())) plan(dispatch);
+}
+
+void Launcher::await_build(const Plan& planned, std::uint32_t kernel, wire::Outcome& outcome,
+                           const std::function<void()>& meanwhile) {
+  using namespace std::chrono_literals;
+  const auto began = Clock::now();
+  // Nothing is retired while the driver builds.
+  timeline_.drain();
+  while (planned.build.future.wait_for(2ms) != std::future_status::ready) meanwhile();
+  outcome.set_build_wait_ns(outcome.build_wait_ns() + static_cast<std::uint64_t>((Clock::now() - began) / 1ns));
+  try {
+    planned.build.kernel = planned.build.future.get();
+  } catch (const Error&) {
+    if (driver_cache_is_full()) give_up(area_, full_disk_message);
+    planned.program->state(kernel).builds.remove_if([&](const Build& build) { return &build == &planned.build; });
+    throw;
+  }
 }
 
 void Launcher::set_image(cl::Kernel& kernel, int index, const wire::Argument& argument) {
@@ -180,7 +231,8 @@ void Launcher::enqueue(const Prepared& prepared, const Size3& first_group, const
                       .global_offset = grid.offset,
                       .group_count = group_counts(grid, {{}, grid.size}),
                       .group_size = grid.group,
-                      .dispatch = prepared.tag};
+                      .dispatch = prepared.tag,
+                      .record = prepared.record};
   std::array<std::size_t, 3> global{};
   std::array<std::size_t, 3> local{};
   for (std::size_t d = 0; d < 3; ++d) {
@@ -229,43 +281,42 @@ void Launcher::enqueue_in_parts(const Prepared& prepared, const Size3& counts, c
   }
 }
 
-void Launcher::launch(const wire::Dispatch& dispatch, const DispatchPlace& place, wire::Outcome& outcome) {
-  const auto program = programs_.at(dispatch.program());
-  const wire::Kernel& description = program->compiled().kernels(static_cast<int>(dispatch.kernel()));
-  GridShape grid = grid_of(dispatch, description);
-  if (grid.group == Size3{}) grid.group = choose_group(grid, description, device_);
-  const GridPiece piece = piece_of(dispatch, grid);
-  bind_arguments(dispatch, bound_);
-
-  const Variant variant = choose_variant(dispatch, description, grid, piece);
-  // A build takes long, and nothing could be retired meanwhile.
-  if (!program->has(variant)) timeline_.drain();
-  cl::Kernel& kernel = program->kernel(dispatch.kernel(), variant);
-  cl_mem fault = nullptr;
-  if (description.always_checked() || (variant.proof != Proof::all && !description.unchecked()) ||
-      uses_images(description)) {
-    const bool fails = dispatch.out_of_bounds() == wire::Dispatch::FAIL;
-    const Faults::Loan loan{
-        .program = program, .kernel = dispatch.kernel(), .fails = fails, .windows = variant.windows};
-    fault = faults_.record_for(loan, outcome).memory();
+void Launcher::launch(const wire::Dispatch& dispatch, const DispatchPlace& place, wire::Outcome& outcome,
+                      const std::function<void()>& meanwhile) {
+  const Plan planned = plan(dispatch);
+  const auto& [program, description, grid, piece, build] = planned;
+  const bool open_ended = description.may_loop() || volume(grid.size) > max_brief_items;
+  const std::shared_ptr<bool>& brief = program->state(dispatch.kernel()).brief;
+  if (build.kernel() == nullptr || (open_ended && !*brief)) {
+    meanwhile();
+    if (build.kernel() == nullptr) await_build(planned, dispatch.kernel(), outcome, meanwhile);
+    bind_arguments(dispatch, bound_);
   }
-  const int launch_parameter = set_arguments(kernel, dispatch, description, fault);
+  Faults::Record fault;
+  if (description.always_checked() || (!build.variant.proof.all && !description.unchecked()) ||
+      uses_images(description)) {
+    fault = faults_.record_for({.outcome = &outcome,
+                                .program = program,
+                                .kernel = dispatch.kernel(),
+                                .fails = dispatch.out_of_bounds() == wire::Dispatch::FAIL,
+                                .windows = build.variant.windows});
+  }
+  const int launch_parameter = set_arguments(build.kernel, dispatch, description, fault.buffer);
   may_have_printed_ |= description.prints();
 
-  const Prepared prepared{kernel,          description, grid, piece, dispatch_tag(place.command, place.recorded),
-                          launch_parameter};
+  const Prepared prepared{build.kernel, description,     grid, piece, dispatch_tag(place.command, place.recorded),
+                          fault.index,  launch_parameter};
   const Watched watched{place.list, place.command, dispatch.program(), dispatch.kernel(),
                         std::min(dispatch.timeout_ms(), area_.max_timeout_ms.load())};
   const Size3 counts = group_counts(grid, piece);
   if (const Size3 limit = launch_limit(grid, counts); limit != counts)
     return enqueue_in_parts(prepared, counts, limit, watched);
 
-  const bool open_ended = description.may_loop() || volume(grid.size) > max_brief_items;
   if (open_ended) timeline_.mark();
   if (open_ended || (place.ends_batch && !faults_.any_lent())) timeline_.expect_mark();
   enqueue(prepared, {}, counts);
   timeline_.watch(watched, watched.timeout_ms);
-  if (open_ended) timeline_.mark_open_ended(program->brief(dispatch.kernel()));
+  if (open_ended) timeline_.mark_open_ended(brief);
 }
 
 }  // namespace clpool

@@ -32,15 +32,22 @@ class Launcher {
         faults_(faults),
         samplers_(context) {}
 
-  void launch(const wire::Dispatch& dispatch, const DispatchPlace& place, wire::Outcome& outcome);
+  /// Starts the build that the dispatch needs, if it has not been started.
+  void foresee(const wire::Dispatch& dispatch);
+  /// Calls `meanwhile` before a dispatch that may take long, and now and then while it waits for a build.
+  void launch(const wire::Dispatch& dispatch, const DispatchPlace& place, wire::Outcome& outcome,
+              const std::function<void()>& meanwhile);
   /// Whether a kernel that prints has been launched since the last call.
   bool may_have_printed() { return std::exchange(may_have_printed_, false); }
 
  private:
+  struct Plan;
   struct Prepared;
 
-  Variant choose_variant(const wire::Dispatch& dispatch, const wire::Kernel& description, const GridShape& grid,
-                         const GridPiece& piece) const;
+  Plan plan(const wire::Dispatch& dispatch);
+  Proof prove(KernelState& state, const wire::Kernel& description, const GridShape& grid, const GridPiece& piece);
+  void await_build(const Plan& planned, std::uint32_t kernel, wire::Outcome& outcome,
+                   const std::function<void()>& meanwhile);
   /// All but the last, which differs from launch to launch. Gives the index of that one.
   int set_arguments(cl::Kernel& kernel, const wire::Dispatch& dispatch, const wire::Kernel& description, cl_mem fault);
   void set_image(cl::Kernel& kernel, int index, const wire::Argument& argument);
@@ -61,6 +68,7 @@ class Launcher {
 
   // Of the dispatch in hand; members only to keep their memory.
   std::vector<BoundArgument> bound_;
+  std::string proof_key_;
   std::vector<std::uint64_t> hidden_;
   std::vector<DeviceBuffer> borrowed_;  ///< Copies of its constant ranges.
   std::vector<cl::Memory> views_;       ///< Its images, of which some exist only for it.

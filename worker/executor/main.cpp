@@ -39,17 +39,14 @@ void announce_ready(SharedArea& area) {
 }
 
 void load_programs(Programs& programs, SharedArea& area) {
-  constexpr auto full_disk = "the worker's disk has filled up; try again, and have its owner free some space";
   try {
     for (wire::LoadProgram request;;) {
       receive_message(Process::channel_fd, request, never);
       auto reply = programs.load(request);
-      // The driver does not say why it failed, and only a new executor can give it another folder.
       const bool stuck = reply.has_failure() && driver_cache_is_full();
-      if (stuck) to_wire({ErrorKind::lost, full_disk}, *reply.mutable_failure());
+      if (stuck) to_wire({ErrorKind::lost, full_disk_message}, *reply.mutable_failure());
       send_message(Process::channel_fd, reply, never);
-      if (stuck) give_up(area, full_disk);
-      trim_driver_cache();
+      if (stuck) give_up(area, full_disk_message);
     }
   } catch (const Error&) {
     ::_exit(0);
@@ -67,7 +64,7 @@ void serve(const std::string& id, SharedArea& area) {
   const cl::Context context(device->handle, nullptr, nullptr, nullptr, &status);
   check(status, "making a context");
   if (device->description.kind() == wire::Device::GPU) pin_staging(context, device->handle, area.staging);
-  Programs programs(context, device->handle);
+  Programs programs(context, device->handle, device->description);
   Runner runner(*device, context, area, programs);
   announce_ready(area);
   std::thread(load_programs, std::ref(programs), std::ref(area)).detach();

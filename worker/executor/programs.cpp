@@ -4,65 +4,113 @@
 
 #include "common/base/fail.hpp"
 #include "worker/launch_abi.hpp"
+#include "worker/sandbox/driver_cache.hpp"
 
 namespace clpool {
 namespace {
 
-constexpr std::size_t max_recent_builds = 64;
+constexpr std::size_t max_recent_programs = 128;
+/// Past this many, a kernel's dispatches make do with more checks than they need.
+constexpr std::size_t max_builds_per_kernel = 6;
+
+struct GroupLimits {
+  std::uint64_t items;
+  std::uint64_t multiple;
+};
+
+/// Those that the driver gives for every kernel, if it is known to. Then nothing need be built to learn them.
+std::optional<GroupLimits> limits_of_every_kernel(const wire::Device& device) {
+  // 256 items fit with the most registers that an item can have.
+  if (device.platform() == "NVIDIA CUDA") return GroupLimits{256, 32};
+  if (device.kind() == wire::Device::CPU) return GroupLimits{device.max_group_items(), 8};
+  return {};
+}
+
+cl::Kernel build_kernel(const cl::Context& context, const cl::Device& device, const wire::CompiledProgram& compiled,
+                        std::uint32_t kernel, const Variant& variant) {
+  cl_int status = CL_SUCCESS;
+  const cl::Program program(context, compiled.text(), false, &status);
+  check(status, "making a program");
+  const std::string options = compiled.options() + (variant.strict ? option_strict : compiled.relaxed_options()) +
+                              option_only(kernel) + option_for(variant.proof) +
+                              (variant.no_offsets ? option_no_offsets : "") + (variant.windows ? option_windows : "") +
+                              (variant.aliased ? option_aliased : "");
+  // PoCL's build can fail when another executor writes the same program to its cache at that moment.
+  constexpr int most_tries = 3;
+  for (int tries = 1; program.build(device, options.c_str()) != CL_SUCCESS; ++tries) {
+    if (tries < most_tries) continue;
+    fail(ErrorKind::build_failed, "the device's driver could not build the kernel:\n{}",
+         program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device));
+  }
+  cl::Kernel built(program, entry_name(kernel).c_str(), &status);
+  check(status, "making a kernel");
+  return built;
+}
 
 }  // namespace
 
-BuiltProgram::BuiltProgram(cl::Context context, cl::Device device, const wire::LoadProgram& load)
+BuiltProgram::BuiltProgram(cl::Context context, cl::Device device, const wire::Device& description,
+                           BuildThreads& threads, const wire::LoadProgram& load)
     : context_(std::move(context)),
       device_(std::move(device)),
+      threads_(threads),
       build_key_(load.build_key()),
-      compiled_(load.program()) {
-  const bool provable = std::ranges::all_of(compiled_.kernels(), [](const wire::Kernel& kernel) {
-    return kernel.footprint().complete() && !kernel.always_checked();
-  });
-  const Variant likely{.proof = provable ? Proof::all : Proof::none,
-                       .no_offsets = (device_.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU) != 0};
-  for (int i = 0; i < compiled_.kernels_size(); ++i) {
-    const cl::Kernel& built = kernel(static_cast<std::uint32_t>(i), likely);
-    brief_.push_back(std::make_shared<bool>(false));
-    if (built() == nullptr) continue;
-    auto& description = *compiled_.mutable_kernels(i);
-    description.set_group_multiple(built.getWorkGroupInfo<CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE>(device_));
-    // In item loops the driver's groups are not the kernel's, and the compiler has set the limits.
-    if (description.item_loops()) continue;
-    description.set_max_group_items(built.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_));
-    description.set_private_memory(built.getWorkGroupInfo<CL_KERNEL_PRIVATE_MEM_SIZE>(device_));
-  }
+      compiled_(std::make_shared<wire::CompiledProgram>(load.program())),
+      kernels_(static_cast<std::size_t>(compiled_->kernels_size())) {
+  find_limits(description);
 }
 
-std::vector<cl::Kernel> BuiltProgram::build(Variant variant) const {
-  cl_int status = CL_SUCCESS;
-  const cl::Program program(context_, compiled_.text(), false, &status);
-  check(status, "making a program");
-  const std::string options = compiled_.options() + (variant.strict ? option_strict : compiled_.relaxed_options()) +
-                              option_for(variant.proof) + (variant.no_offsets ? option_no_offsets : "") +
-                              (variant.windows ? option_windows : "") + (variant.aliased ? option_aliased : "");
-  // PoCL's build can fail when another executor writes the same program to its cache at that moment.
-  constexpr int most_tries = 3;
-  for (int tries = 1; program.build(device_, options.c_str()) != CL_SUCCESS; ++tries) {
-    if (tries < most_tries) continue;
-    fail(ErrorKind::build_failed, "the device's driver could not build the kernel:\n{}",
-         program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
-  }
-  std::vector<cl::Kernel> kernels;
-  for (const auto& description : compiled_.kernels()) {
-    const std::string name = entry_name(std::ssize(kernels));
+void BuiltProgram::find_limits(const wire::Device& device) {
+  const auto known = limits_of_every_kernel(device);
+  const Variant checked{.no_offsets = device.kind() == wire::Device::GPU};
+  std::vector<std::pair<wire::Kernel*, std::shared_future<cl::Kernel>>> asked;
+  for (std::uint32_t index = 0; index < kernels_.size(); ++index) {
+    wire::Kernel& kernel = *compiled_->mutable_kernels(static_cast<int>(index));
     // The compiler has left out a kernel with an obstacle, and the validator refuses to run it.
-    kernels.push_back(description.obstacle().empty() ? cl::Kernel(program, name.c_str(), &status) : cl::Kernel());
-    check(status, "making a kernel");
+    if (!kernel.obstacle().empty()) continue;
+    if (!known) {
+      asked.emplace_back(&kernel, build(index, checked).future);
+      continue;
+    }
+    kernel.set_group_multiple(known->multiple);
+    // In item loops the driver's groups are not the kernel's, and the compiler has set the limit.
+    if (kernel.item_loops()) continue;
+    const auto& sizes = kernel.required_group();
+    kernel.set_max_group_items(sizes.empty() ? known->items : sizes[0] * sizes[1] * sizes[2]);
   }
-  return kernels;
+  for (const auto& [kernel, future] : asked) {
+    const cl::Kernel& built = future.get();
+    kernel->set_group_multiple(built.getWorkGroupInfo<CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE>(device_));
+    if (kernel->item_loops()) continue;
+    kernel->set_max_group_items(built.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_));
+    kernel->set_private_memory(built.getWorkGroupInfo<CL_KERNEL_PRIVATE_MEM_SIZE>(device_));
+  }
 }
 
-cl::Kernel& BuiltProgram::kernel(std::uint32_t index, Variant variant) {
-  auto built = variants_.find(variant);
-  if (built == variants_.end()) built = variants_.emplace(variant, build(variant)).first;
-  return built->second[index];
+Build& BuiltProgram::build(std::uint32_t kernel, Variant variant) {
+  std::list<Build>& builds = kernels_[kernel].builds;
+  const bool has_windows = variant.windows;
+  // Without checks, nothing reads the windows.
+  if (variant.proof.all) variant.windows = false;
+  if (const auto found = std::ranges::find(builds, variant, &Build::variant); found != builds.end()) return *found;
+  if (builds.size() >= max_builds_per_kernel) {
+    const Proof proof = std::exchange(variant.proof, {});
+    variant.windows = has_windows;
+    for (Build& other : builds) {
+      Variant with_its_checks = variant;
+      with_its_checks.proof = other.variant.proof;
+      if (other.variant == with_its_checks && proof.implies(other.variant.proof)) return other;
+    }
+  }
+  std::packaged_task task([context = context_, device = device_, compiled = compiled_, kernel, variant] {
+    return build_kernel(context, device, *compiled, kernel, variant);
+  });
+  builds.push_back({std::move(variant), task.get_future()});
+  threads_.start([task = std::move(task)] mutable {
+    task();
+    trim_driver_cache();
+  });
+  return builds.back();
 }
 
 wire::OpenedProgram Programs::load(const wire::LoadProgram& request) {
@@ -72,8 +120,8 @@ wire::OpenedProgram Programs::load(const wire::LoadProgram& request) {
     if (found != recent_.end()) {
       recent_.splice(recent_.begin(), recent_, found);
     } else {
-      recent_.push_front(std::make_shared<BuiltProgram>(context_, device_, request));
-      if (recent_.size() > max_recent_builds) recent_.pop_back();
+      recent_.push_front(std::make_shared<BuiltProgram>(context_, device_, description_, threads_, request));
+      if (recent_.size() > max_recent_programs) recent_.pop_back();
     }
     *reply.mutable_kernels() = recent_.front()->compiled().kernels();
     const std::lock_guard lock(mutex_);
@@ -84,9 +132,10 @@ wire::OpenedProgram Programs::load(const wire::LoadProgram& request) {
   return reply;
 }
 
-std::shared_ptr<BuiltProgram> Programs::at(std::uint64_t id) const {
+std::shared_ptr<BuiltProgram> Programs::find(std::uint64_t id) const {
   const std::lock_guard lock(mutex_);
-  return open_.at(id);
+  const auto found = open_.find(id);
+  return found != open_.end() ? found->second : nullptr;
 }
 
 void Programs::forget(std::uint64_t id) {

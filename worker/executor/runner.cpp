@@ -8,6 +8,16 @@
 #include "worker/executor/printed.hpp"
 
 namespace clpool {
+namespace {
+
+constexpr std::size_t max_unconcluded = 16;
+
+bool stays_on_device(const wire::Command& command) {
+  return command.has_dispatch() || command.has_create() || command.has_release() || command.has_barrier() ||
+         command.has_copy() || command.has_fill() || command.has_update();
+}
+
+}  // namespace
 
 Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea& area, Programs& programs)
     : area_(area),
@@ -24,7 +34,11 @@ Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea
 void Runner::run() {
   for (std::uint64_t list = 0;; ++list) {
     // A list that is kept out of the device's queue can still be cancelled at no cost.
-    timeline_.wait_until([&] { return area_.submitted > list && !timeline_.may_take_long(); });
+    const auto can_start = [&] { return area_.submitted > list && !timeline_.may_take_long(); };
+    // The read is a pause in the device's work. So it waits for more lists, but not until the device runs dry.
+    if (unconcluded_ > 0) timeline_.wait_until([&] { return can_start() || !timeline_.has_backlog(); });
+    if (!can_start()) conclude_lists();
+    timeline_.wait_until(can_start);
     place_.list = list;
     area_.started = list + 1;
     take_list(area_.slot(list));
@@ -32,19 +46,28 @@ void Runner::run() {
   }
 }
 
+const wire::CommandList& Runner::parse_list(const ListSlot& slot, MessageScratch& scratch) {
+  const auto& ring = slot.early ? area_.early_lists : area_.staging.lists;
+  return scratch.parse<wire::Request>(std::span(ring).subspan(slot.offset, slot.request_size)).list();
+}
+
 void Runner::take_list(ListSlot& slot) {
   wire::Outcome& outcome = unfinished_.emplace_back().outcome;
   transfers_.begin_list(slot);
   parcels_.begin_list(slot);
   dispatches_ = 0;
+  bool awaited = true;
+  if (slot.action != ListSlot::run) conclude_lists();
   if (slot.action == ListSlot::reset) reset_session();
   if (slot.action == ListSlot::run) {
     if (slot.early) {
-      std::copy_n(area_.early_lists.data() + slot.offset, slot.results_offset() - slot.offset,
-                  area_.staging.lists.data() + slot.offset);
+      std::copy_n(area_.early_lists.data() + slot.payload_offset(), slot.payload_size,
+                  area_.staging.lists.data() + slot.payload_offset());
     }
-    const auto request = std::span(area_.staging.lists).subspan(slot.offset, slot.request_size);
-    const wire::CommandList& list = scratch_.parse<wire::Request>(request).list();
+    const wire::CommandList& list = parse_list(slot, scratch_);
+    awaited = list.result_bytes() > 0 || list.download_chunks() > 0;
+    // Whatever can wait for the network must not keep the lists before it from ending.
+    if (!std::ranges::all_of(list.commands(), stays_on_device)) conclude_lists();
     try {
       run_list(list, slot);
     } catch (const Error& error) {
@@ -53,15 +76,36 @@ void Runner::take_list(ListSlot& slot) {
     }
   }
   timeline_.time_into(nullptr);
-  if (faults_.any_lent() && area_.submitted == place_.list + 1) timeline_.expect_mark();
-  faults_.collect(outcome);
   transfers_.end_list();
   parcels_.end_list();
   if (launcher_.may_have_printed()) {
     timeline_.finish();
     outcome.set_printed(take_printed());
   }
-  timeline_.then([this] { complete_oldest(); });
+  ++unconcluded_;
+  if (awaited || !faults_.any_lent() || unconcluded_ == max_unconcluded) conclude_lists();
+}
+
+void Runner::conclude_lists() {
+  if (unconcluded_ == 0) return;
+  if (faults_.any_lent() && area_.submitted == area_.started) timeline_.expect_mark();
+  faults_.collect();
+  for (; unconcluded_ > 0; --unconcluded_) timeline_.then([this] { complete_oldest(); });
+}
+
+void Runner::foresee(const Commands& commands) {
+  for (const wire::Command& command : commands) {
+    if (command.has_dispatch()) launcher_.foresee(command.dispatch());
+    if (command.has_record()) foresee(command.record().commands());
+  }
+}
+
+void Runner::look_ahead() {
+  for (lists_foreseen_ = std::max(lists_foreseen_, place_.list); lists_foreseen_ < area_.submitted; ++lists_foreseen_) {
+    const ListSlot& slot = area_.slot(lists_foreseen_);
+    if (slot.action == ListSlot::reset) return;
+    if (slot.action == ListSlot::run && !slot.cancelled) foresee(parse_list(slot, scratch_ahead_).commands());
+  }
 }
 
 void Runner::run_list(const wire::CommandList& list, const ListSlot& slot) {
@@ -163,7 +207,7 @@ void Runner::take_in(const auto& command) {
 
 void Runner::execute(const wire::Offer& offer) {
   // What a kernel of this list has spoiled must not leave.
-  faults_.collect(unfinished_.back().outcome);
+  faults_.collect();
   for_each_use(offer, [&](const RangeUse& use) { parcels_.offer(use, spoiled()); });
 }
 
@@ -211,7 +255,10 @@ void Runner::execute(const wire::Dispatch& dispatch) {
   timeline_.await_short_backlog();
   stop_if_cancelled();
   const auto compiling = area_.progress.while_compiling();
-  launcher_.launch(dispatch, place_, unfinished_.back().outcome);
+  launcher_.launch(dispatch, place_, unfinished_.back().outcome, [this] {
+    conclude_lists();
+    look_ahead();
+  });
   timeline_.then([this, done = ++dispatches_] { area_.dispatches_done.store(done, std::memory_order_relaxed); });
 }
 

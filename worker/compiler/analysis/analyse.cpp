@@ -43,12 +43,13 @@ void describe_image(const clang::ParmVarDecl& declared, wire::Parameter& image) 
 
 }  // namespace
 
-void analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& function, wire::Kernel& kernel) {
+void analyse_kernel(clang::ASTContext& context, const clang::FunctionDecl& function, CheckNumbers& checks,
+                    wire::Kernel& kernel) {
   const bool const_holds = analysis::const_holds_in(function);
   analysis::Terms terms;
   analysis::Trace trace(terms);
   try {
-    analysis::Interpreter(context, terms, trace).run_kernel(function);
+    analysis::Interpreter(context, terms, trace, checks).run_kernel(function);
     trace.finish(kernel, const_holds);
   } catch (const analysis::GaveUp&) {
     for (wire::Parameter& parameter : *kernel.mutable_parameters()) {

@@ -116,8 +116,9 @@ bool Interpreter::vector_transfer(std::string_view name, const CallExpr& call, s
   const std::uint64_t size = lanes * size_of(element);
   const std::uint64_t stride = aligned && lanes == 3 ? 4 * size_of(element) : size;
   const Value pointer = advanced(in[last], in[last - 1].term, stride);
-  record(loads ? Footprint::READ : Footprint::WRITE, pointer, element, size, aligned ? stride : alignment_of(element));
-  if (stride != size) record(loads ? Footprint::READ : Footprint::MAY_WRITE, pointer, element, stride, stride);
+  record(loads ? Footprint::READ : Footprint::WRITE, pointer, element, size, aligned ? stride : alignment_of(element),
+         &call);
+  if (stride != size) record(loads ? Footprint::READ : Footprint::MAY_WRITE, pointer, element, stride, stride, &call);
   return true;
 }
 
@@ -129,7 +130,7 @@ bool Interpreter::memory_builtin(std::string_view name, const CallExpr& call, st
     const QualType type = argument_pointee(call, 0);
     const Accumulation accumulation = accumulations_.of(*kernel_, calls_, call, budget_);
     for (const Action action : {Footprint::READ, Footprint::MAY_WRITE}) {
-      record(action, in[0], type, size_of(type), size_of(type), accumulation);
+      record(action, in[0], type, size_of(type), size_of(type), call.getArg(0), accumulation);
     }
   } else if (has_second_result(name)) {
     store_to_memory(pointee(in.back(), argument_pointee(call, call.getNumArgs() - 1)));

@@ -170,7 +170,8 @@ Value Interpreter::binary(const BinaryOperator& operation) {
 void Interpreter::check_overflow(const Expr& operation, BinaryOperatorKind kind, const Value& a, const Value& b) {
   if (!must_not_overflow_.contains(&operation)) return;
   const Term exact = terms_.binary(integer_operations.at(kind), a.term, b.term);
-  check_index(terms_.negation(terms_.fits(exact, *integer_type(operation.getType()))), 1);
+  check_index(terms_.negation(terms_.fits(exact, *integer_type(operation.getType()))), 1, &operation);
+  if (recording_) trace_.account_for(origin_of(&operation));
 }
 
 // A sum or product needs only its operands' low bits, so `id + (ulong)-1` need not pass through 2^64. A variable keeps

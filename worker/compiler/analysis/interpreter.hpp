@@ -6,6 +6,7 @@
 #include <functional>
 #include <span>
 
+#include "worker/compiler/analysis/check_numbers.hpp"
 #include "worker/compiler/analysis/survey.hpp"
 #include "worker/compiler/analysis/trace.hpp"
 
@@ -35,8 +36,8 @@ struct State {
 /// functions. Both sides of a branch run, and a loop's body runs for a symbolic iteration.
 class Interpreter {
  public:
-  Interpreter(clang::ASTContext& context, Terms& terms, Trace& trace)
-      : context_(context), terms_(terms), trace_(trace) {}
+  Interpreter(clang::ASTContext& context, Terms& terms, Trace& trace, CheckNumbers& checks)
+      : context_(context), terms_(terms), trace_(trace), checks_(checks) {}
 
   /// Throws GaveUp.
   void run_kernel(const clang::FunctionDecl& kernel);
@@ -52,7 +53,8 @@ class Interpreter {
     const clang::VarDecl* variable = nullptr;
     Value temporary;
     std::vector<unsigned> fields;
-    std::vector<unsigned> lanes;  ///< A lane past the vector's last stands for an unknown one.
+    std::vector<unsigned> lanes;         ///< A lane past the vector's last stands for an unknown one.
+    const clang::Expr* check = nullptr;  ///< What the check of an access to it goes by.
   };
   struct Return {
     Scope scope;
@@ -102,12 +104,14 @@ class Interpreter {
   void merge(State other);
 
   // places.cpp
-  Place place(const clang::Expr* expression);
+  /// `check` is that of the lvalue that this one is around, if there is one.
+  Place place(const clang::Expr* expression, const clang::Expr* check = nullptr);
+  Place whole_place(const clang::Expr* expression, const clang::Expr* check);
   Place pointee(const Value& pointer, clang::QualType type) const;
   Place variable_place(const clang::VarDecl& variable);
-  Place member_place(const clang::MemberExpr& member);
-  Place lanes_place(const clang::ExtVectorElementExpr& swizzle);
-  Place element_place(const clang::ArraySubscriptExpr& subscript);
+  Place member_place(const clang::MemberExpr& member, const clang::Expr* check);
+  Place lanes_place(const clang::ExtVectorElementExpr& swizzle, const clang::Expr* check);
+  Place element_place(const clang::ArraySubscriptExpr& subscript, const clang::Expr* check);
   Value address_of(const Place& place);
   Value advanced(Value pointer, Term count, std::uint64_t element_size);
   Value* part_at(Place& place);
@@ -115,8 +119,9 @@ class Interpreter {
   void store(Place place, const Value& value);
   void store_to_memory(const Place& place);
   void record(Action action, const Value& pointer, clang::QualType type, std::uint64_t size, std::uint64_t alignment,
-              Accumulation accumulation = {});
-  void check_index(Term index, std::uint64_t count);
+              const clang::Expr* check = nullptr, Accumulation accumulation = {});
+  void check_index(Term index, std::uint64_t count, const clang::Expr* check);
+  Origin origin_of(const clang::Expr* check);
 
   // expressions.cpp
   Value evaluate(const clang::Expr* expression);
@@ -156,6 +161,7 @@ class Interpreter {
   clang::ASTContext& context_;
   Terms& terms_;
   Trace& trace_;
+  CheckNumbers& checks_;
   Budget budget_;
   std::map<const clang::FunctionDecl*, FunctionSurvey> surveys_;
   std::set<const clang::Expr*> must_not_overflow_;

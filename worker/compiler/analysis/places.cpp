@@ -42,13 +42,20 @@ std::uint64_t data_bytes(const ASTContext& context, QualType type, Budget& budge
 
 }  // namespace
 
-Interpreter::Place Interpreter::place(const Expr* expression) {
+Interpreter::Place Interpreter::place(const Expr* expression, const Expr* check) {
   const Nesting nesting(*this);
   expression = expression->IgnoreParens();
+  if (const auto* swizzle = dyn_cast<ExtVectorElementExpr>(expression)) return lanes_place(*swizzle, check);
+  if (check == nullptr) check = expression;
+  Place named = whole_place(expression, check);
+  named.check = check;
+  return named;
+}
+
+Interpreter::Place Interpreter::whole_place(const Expr* expression, const Expr* check) {
   const QualType type = expression->getType();
-  if (const auto* member = dyn_cast<MemberExpr>(expression)) return member_place(*member);
-  if (const auto* swizzle = dyn_cast<ExtVectorElementExpr>(expression)) return lanes_place(*swizzle);
-  if (const auto* subscript = dyn_cast<ArraySubscriptExpr>(expression)) return element_place(*subscript);
+  if (const auto* member = dyn_cast<MemberExpr>(expression)) return member_place(*member, check);
+  if (const auto* subscript = dyn_cast<ArraySubscriptExpr>(expression)) return element_place(*subscript, check);
   if (const auto* operation = dyn_cast<UnaryOperator>(expression); operation && operation->getOpcode() == UO_Deref) {
     return pointee(evaluate(operation->getSubExpr()), type);
   }
@@ -79,14 +86,14 @@ Interpreter::Place Interpreter::variable_place(const VarDecl& variable) {
   return pointee({terms_.constant(0), {{Object::Kind::array, size_of(type)}}}, type);
 }
 
-Interpreter::Place Interpreter::member_place(const MemberExpr& member) {
+Interpreter::Place Interpreter::member_place(const MemberExpr& member, const Expr* check) {
   const Expr* base = member.getBase();
   const auto* field = dyn_cast<FieldDecl>(member.getMemberDecl());
   if (field == nullptr) throw GaveUp{};
-  Place part = member.isArrow() ? pointee(evaluate(base), base->getType()->getPointeeType()) : place(base);
+  Place part = member.isArrow() ? pointee(evaluate(base), base->getType()->getPointeeType()) : place(base, check);
   if (part.pointer) {
     // A driver takes the whole struct to be there, and aligned.
-    record(Footprint::CHECK, *part.pointer, part.type, size_of(part.type), part.alignment);
+    record(Footprint::CHECK, *part.pointer, part.type, size_of(part.type), part.alignment, check);
     part.pointer = advanced(*part.pointer, bytes(offset_of(*field)), 1);
     part.alignment = 1;
   }
@@ -95,9 +102,9 @@ Interpreter::Place Interpreter::member_place(const MemberExpr& member) {
   return part;
 }
 
-Interpreter::Place Interpreter::lanes_place(const ExtVectorElementExpr& swizzle) {
+Interpreter::Place Interpreter::lanes_place(const ExtVectorElementExpr& swizzle, const Expr* check) {
   const Expr* base = swizzle.getBase();
-  Place vector = swizzle.isArrow() ? pointee(evaluate(base), base->getType()->getPointeeType()) : place(base);
+  Place vector = swizzle.isArrow() ? pointee(evaluate(base), base->getType()->getPointeeType()) : place(base, check);
   llvm::SmallVector<std::uint32_t> picks;
   swizzle.getEncodedElementAccess(picks);
   if (!vector.lanes.empty()) {
@@ -107,12 +114,12 @@ Interpreter::Place Interpreter::lanes_place(const ExtVectorElementExpr& swizzle)
   return vector;
 }
 
-Interpreter::Place Interpreter::element_place(const ArraySubscriptExpr& subscript) {
+Interpreter::Place Interpreter::element_place(const ArraySubscriptExpr& subscript, const Expr* check) {
   for (const BinaryOperator* operation : index_arithmetic(subscript)) must_not_overflow_.insert(operation);
   const Expr* base = subscript.getBase();
   if (base->getType()->isVectorType()) {
-    Place vector = place(base);
-    check_index(evaluate(subscript.getIdx()).term, lane_count(base->getType()));
+    Place vector = place(base, check);
+    check_index(evaluate(subscript.getIdx()).term, lane_count(base->getType()), check);
     if (vector.variable != nullptr) throw GaveUp{};
     vector.lanes = {unknown_lane};
     return vector;
@@ -122,7 +129,7 @@ Interpreter::Place Interpreter::element_place(const ArraySubscriptExpr& subscrip
   // A driver may assume that an index stays in its own row or field, even where the whole object goes on.
   const Expr* array = base->IgnoreParenImpCasts();
   if (const auto* row = context_.getAsConstantArrayType(array->getType()); row && !isa<DeclRefExpr>(array)) {
-    check_index(index, row->getSize().getZExtValue());
+    check_index(index, row->getSize().getZExtValue(), check);
   }
   return pointee(advanced(pointer, index, size_of(subscript.getType())), subscript.getType());
 }
@@ -155,7 +162,8 @@ Value* Interpreter::part_at(Place& place) {
 }
 
 Value Interpreter::load(Place place) {
-  if (place.pointer) record(Footprint::READ, *place.pointer, place.type, size_of(place.type), place.alignment);
+  if (place.pointer)
+    record(Footprint::READ, *place.pointer, place.type, size_of(place.type), place.alignment, place.check);
   const Value* part = part_at(place);
   Value whole = part != nullptr ? *part : unknown(place.type);
   if (place.lanes.empty() || whole.parts.empty()) return whole;
@@ -184,25 +192,34 @@ void Interpreter::store_to_memory(const Place& place) {
   const std::uint64_t size = size_of(place.type), data = data_bytes(context_, place.type, budget_);
   // To store to a lane, a driver may rewrite the whole vector.
   const bool whole = place.lanes.empty() && data == size;
-  record(whole ? Footprint::WRITE : Footprint::MAY_WRITE, *place.pointer, place.type, size, place.alignment);
+  record(whole ? Footprint::WRITE : Footprint::MAY_WRITE, *place.pointer, place.type, size, place.alignment,
+         place.check);
   const std::uint64_t lane_size = size_of(lane_type(place.type));
   for (const unsigned lane : place.lanes) {
     if (lane >= lane_count(place.type)) continue;
-    record(Footprint::WRITE, advanced(*place.pointer, bytes(lane), lane_size), place.type, lane_size, 1);
+    record(Footprint::WRITE, advanced(*place.pointer, bytes(lane), lane_size), place.type, lane_size, 1, place.check);
   }
 }
 
 void Interpreter::record(Action action, const Value& pointer, QualType type, std::uint64_t size,
-                         std::uint64_t alignment, Accumulation accumulation) {
+                         std::uint64_t alignment, const Expr* check, Accumulation accumulation) {
   if (pointer.objects.empty() && state_.scope != Scope::unreachable) throw GaveUp{};
   if (!recording_) return;
   budget_.spend(pointer.objects.size());
+  const Origin origin = origin_of(check);
+  if (action != Footprint::CHECK) trace_.account_for(origin);
   trace_.record(state_.scope, pointer.objects, space_of_pointee(context_, type),
-                {action, pointer.term, size, alignment, accumulation});
+                {action, pointer.term, size, alignment, accumulation}, origin);
 }
 
-void Interpreter::check_index(Term index, std::uint64_t count) {
-  record(Footprint::CHECK, {index, {{Object::Kind::array, count}}}, context_.CharTy, 1, 1);
+Origin Interpreter::origin_of(const Expr* check) {
+  if (check == nullptr) return {};
+  const PresumedLoc where = user_location(context_, check->getExprLoc());
+  return {where.isValid() ? where.getLine() : 0, {checks_.add(check)}};
+}
+
+void Interpreter::check_index(Term index, std::uint64_t count, const Expr* check) {
+  record(Footprint::CHECK, {index, {{Object::Kind::array, count}}}, context_.CharTy, 1, 1, check);
 }
 
 }  // namespace clpool::analysis

@@ -35,20 +35,21 @@ Trace::Junction Trace::join(Scope first, Scope second, Budget& budget) {
   return {guarded(first, terms_.either(by_first, by_second)), by_first};
 }
 
-void Trace::record(Scope scope, const Objects& objects, wire::Parameter::Space space, Access access) {
+void Trace::record(Scope scope, const Objects& objects, wire::Parameter::Space space, Access access,
+                   const Origin& origin) {
   if (scope == Scope::unreachable) return;
   if (objects.size() > 1 && access.action == Footprint::WRITE) access.action = Footprint::MAY_WRITE;
   for (const Object& object : objects) {
     if (object.kind == Object::Kind::escaped) {
       escaped_accesses_.push_back({scope, space, access.action, access.accumulation});
-      touch(scope, Object{}, {Footprint::CHECK, terms_.constant(0), 1, 1});  // This one always fails.
+      touch(scope, Object{}, {Footprint::CHECK, terms_.constant(0), 1, 1}, origin);  // This one always fails.
     } else {
-      touch(scope, object, access);
+      touch(scope, object, access, origin);
     }
   }
 }
 
-void Trace::touch(Scope scope, const Object& object, Access access) {
+void Trace::touch(Scope scope, const Object& object, Access access, const Origin& origin) {
   if (object.kind == Object::Kind::array) {
     access.action = Footprint::CHECK;
     if (const auto offset = terms_.constant_of(access.offset); offset && *offset >= 0) {
@@ -56,7 +57,7 @@ void Trace::touch(Scope scope, const Object& object, Access access) {
       if (begin % access.alignment == 0 && begin <= object.id && access.size <= object.id - begin) return;
     }
   }
-  guard(scope).touches.insert({object, access});
+  guard(scope).touches[{object, access}].add(origin);
 }
 
 void Trace::resolve_escapes(const wire::Kernel& kernel, bool const_holds) {
@@ -77,7 +78,8 @@ void Trace::note_accumulations(wire::Kernel& kernel) const {
   if (kernel.unchecked()) return;
   std::map<std::uint64_t, std::set<Accumulation>> by_parameter;
   for (const Guard& scope : guards_) {
-    for (const auto& [object, access] : scope.touches) {
+    for (const auto& [touched, origin] : scope.touches) {
+      const auto& [object, access] = touched;
       if (object.kind == Object::Kind::parameter && access.action != Footprint::CHECK)
         by_parameter[object.id].insert(access.accumulation);
     }
@@ -95,9 +97,14 @@ void Trace::hoist_shared_writes(Scope scope) {
   Guard& mine = guard(scope);
   const auto opposite = index_.find({mine.outer, terms_.negation(mine.condition)});
   if (opposite == index_.end()) return;
-  std::erase_if(mine.touches, [&](const Touch& touch) {
-    if (touch.second.action != Footprint::WRITE || guard(opposite->second).touches.erase(touch) == 0) return false;
-    guard(mine.outer).touches.insert(touch);
+  std::erase_if(mine.touches, [&](const auto& entry) {
+    const auto& [touched, origin] = entry;
+    if (touched.second.action != Footprint::WRITE) return false;
+    const auto twin = guard(opposite->second).touches.extract(touched);
+    if (!twin) return false;
+    Origin& hoisted = guard(mine.outer).touches[touched];
+    hoisted.add(origin);
+    hoisted.add(twin.mapped());
     return true;
   });
 }
@@ -112,8 +119,11 @@ void Trace::emit(Footprint& footprint) {
       step.set_depth(scope.depth - 1);
       step.set_node(terms_.emit(scope.condition, footprint));
     }
-    for (const auto& [object, access] : scope.touches) {
+    for (const auto& [touched, origin] : scope.touches) {
+      const auto& [object, access] = touched;
       Footprint::Step& step = *footprint.add_steps();
+      step.mutable_checks()->Add(origin.checks.begin(), origin.checks.end());
+      step.set_line(origin.line);
       step.set_action(access.action);
       step.set_depth(scope.depth);
       step.set_node(terms_.emit(access.offset, footprint));
@@ -139,7 +149,8 @@ void Trace::finish(wire::Kernel& kernel, bool const_holds) {
   for (auto scope = guards_.rbegin(); scope != guards_.rend(); ++scope) {
     scope->needed = scope->needed || !scope->touches.empty();
     if (scope->needed) guard(scope->outer).needed = true;
-    for (const auto& [object, access] : scope->touches) {
+    for (const auto& [touched, origin] : scope->touches) {
+      const auto& [object, access] = touched;
       if (object.kind != Object::Kind::parameter || access.action == Footprint::CHECK) continue;
       wire::Parameter& parameter = *kernel.mutable_parameters(static_cast<int>(object.id));
       if (access.action == Footprint::READ) parameter.set_may_read(true);
@@ -148,6 +159,7 @@ void Trace::finish(wire::Kernel& kernel, bool const_holds) {
   }
   Footprint& made = *kernel.mutable_footprint();
   made.set_complete(true);
+  made.mutable_checks()->Add(checks_.begin(), checks_.end());
   emit(made);
   using footprint::Evaluator;
   if (made.nodes_size() > Evaluator::max_nodes || made.steps_size() > Evaluator::max_steps) kernel.clear_footprint();

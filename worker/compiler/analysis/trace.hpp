@@ -37,6 +37,17 @@ struct Access {
   auto operator<=>(const Access&) const = default;
 };
 
+/// Where in the source some accesses are, and the checks that they need unless they are proved.
+struct Origin {
+  std::uint32_t line = 0;
+  std::set<std::uint32_t> checks;
+
+  void add(const Origin& other) {
+    if (line == 0) line = other.line;
+    checks.insert(other.checks.begin(), other.checks.end());
+  }
+};
+
 /// The accesses of one kernel, under their guards.
 class Trace {
  public:
@@ -51,7 +62,9 @@ class Trace {
   Junction join(Scope first, Scope second, Budget& budget);
 
   /// `space` is that of the pointer.
-  void record(Scope scope, const Objects& objects, wire::Parameter::Space space, Access access);
+  void record(Scope scope, const Objects& objects, wire::Parameter::Space space, Access access, const Origin& origin);
+  /// Says that every access of this check is recorded.
+  void account_for(const Origin& origin) { checks_.insert(origin.checks.begin(), origin.checks.end()); }
   void escape(const Objects& objects) { escaped_.insert(objects.begin(), objects.end()); }
 
   /// Sets the parameters' access and accumulation, and the footprint. `const_holds` says that no cast can remove a
@@ -64,7 +77,7 @@ class Trace {
     Scope outer{};
     Term condition{};
     std::uint32_t depth = 0;
-    std::set<Touch> touches;
+    std::map<Touch, Origin> touches;
     std::vector<Scope> inner;
     bool needed = false;  ///< It, or a scope within it, has an access.
   };
@@ -76,7 +89,7 @@ class Trace {
   };
 
   Guard& guard(Scope scope) { return guards_[static_cast<std::size_t>(scope)]; }
-  void touch(Scope scope, const Object& object, Access access);
+  void touch(Scope scope, const Object& object, Access access, const Origin& origin = {});
   void resolve_escapes(const wire::Kernel& kernel, bool const_holds);
   void note_accumulations(wire::Kernel& kernel) const;
   void hoist_shared_writes(Scope scope);
@@ -85,6 +98,7 @@ class Trace {
   Terms& terms_;
   std::vector<Guard> guards_;
   std::map<std::pair<Scope, Term>, Scope> index_;
+  std::set<std::uint32_t> checks_;
   Objects escaped_;
   std::vector<EscapedAccess> escaped_accesses_;
 };

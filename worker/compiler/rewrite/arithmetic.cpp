@@ -37,9 +37,9 @@ std::string FunctionWriter::index(const ArraySubscriptExpr& subscript) {
 
 // Where a proof rules out overflow, signed arithmetic lets the driver step a pointer through a loop.
 std::string FunctionWriter::wrapping_name(QualType type, const Expr* operation) {
-  const std::string name = unsigned_name(type);
-  return proved_not_to_overflow_.contains(operation) && (name == "uint" || name == "ulong") ? "clp_index_" + name
-                                                                                            : name;
+  std::string name = unsigned_name(type);
+  if (!proved_not_to_overflow_.contains(operation) || (name != "uint" && name != "ulong")) return name;
+  return fmt::format("CLP_INDEX({}, {})", unit_.spared(operation), name.substr(1));
 }
 
 // Oclgrind's optimiser turns negations and shifts into abs and rotate instructions that its interpreter lacks.

@@ -169,7 +169,7 @@ std::string FunctionWriter::vector_transfer(const CallExpr& expression, StringRe
   std::string function = name.str();
   if (aligned) function.erase(function.find("a_half"), 1);
   const auto check = [&](const std::string& noted) {
-    return inside(at, space, width, aligned ? stride : types_.size(element), noted);
+    return inside(at, unit_.spared(&expression, space), width, aligned ? stride : types_.size(element), noted);
   };
   const std::string lane =
       fmt::format("__{} {}", space_name(space), element->isHalfType() ? "half" : types_.value(element));
@@ -213,8 +213,9 @@ std::string FunctionWriter::group_copy(const CallExpr& expression) {
     const std::string index = space == LangAS::opencl_local ? "i" : "(stride > reach && i > 0 ? LONG_MAX : i * stride)";
     const std::string at = keep(types_.pointer(space), moved(name + "0", space, index, true, size), steps);
     const std::string stored = fmt::format("__{} {}", space_name(space), types_.stored(element));
-    const std::string address = steer(raw(at), stored, space, size, inside(at, space, size, size, no_site));
-    return Place{element, space, "(*" + address + ")", inside(at, space, size, size, name + "_site")};
+    const std::string address =
+        steer(raw(at), stored, space, size, inside(at, unit_.spared(nullptr), size, size, no_site));
+    return Place{element, space, "(*" + address + ")", inside(at, unit_.spared(nullptr), size, size, name + "_site")};
   };
   const std::string name = fmt::format("{}copy_{}_to_{}", types_.prefix(), types_.value(element), space_name(to));
   {

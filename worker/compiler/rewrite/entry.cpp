@@ -65,17 +65,17 @@ class EntryWriter {
     return fmt::format(
         R"(
 {tables}typedef struct {{ clp_header grid;{windows} }} {name}_launch;
-{group}__kernel void {name}({parameters}__global clp_fault_record* restrict record, {launch}) {{
+{group}__kernel void {name}({parameters}__global clp_fault_record* restrict records, {launch}) {{
 {memory}  clp_item state;
   clp_item* item = &state;
   state.grid = {launched}grid;
-  state.spare_global = (__global char*)record;
+  state.spare_global = (__global char*)records;
   state.fault = state.fault_at_low = state.fault_at_high = 0;
   state.looped = {looped};
   state.id[0] = state.id[1] = state.id[2] = state.index = 0;
 {setup}{clearing}{run}{cut}  if ({faultless} || state.fault == 0) return;
   ulong size = 0, element = 1;
-{descriptions}  clp_report(item, record, size, element);
+{descriptions}  clp_report(item, records + state.grid.record, size, element);
 }}
 )",
         fmt::arg("name", name), fmt::arg("tables", tables_),
@@ -86,7 +86,9 @@ class EntryWriter {
                                ? fmt::format("__global const {}_launch* restrict launch", name)
                                : name + "_launch launch"),
         fmt::arg("launched", launched()), fmt::arg("looped", kernel_.item_loops()),
-        fmt::arg("cut", device_.cuts_loops() ? "  if (record) clp_report_cut_loops(item, record);\n" : ""),
+        fmt::arg("cut", device_.cuts_loops()
+                            ? "  if (records) clp_report_cut_loops(item, records + state.grid.record);\n"
+                            : ""),
         fmt::arg("parameters", parameters_), fmt::arg("memory", memory_), fmt::arg("setup", setup_),
         fmt::arg("clearing", clearing_), fmt::arg("run", run), fmt::arg("descriptions", descriptions_));
   }
@@ -136,13 +138,14 @@ class EntryWriter {
     std::string name = fmt::format("{}_spare_{}", entry, space_name(space));
     const std::string array =
         fmt::format("__{} char {}[{}] __attribute__((aligned({})))", space_name(space), name, bytes,
-                    std::min<std::uint64_t>(std::bit_ceil(bytes), FaultRecord::spare_offset));
+                    std::min<std::uint64_t>(std::bit_ceil(bytes), FaultRecord::spare_alignment));
     if (space == LangAS::opencl_global) {
       unit_.require_spare_bytes(bytes);
-      name = fmt::format("(__global char*)record + {}", FaultRecord::spare_offset);
+      name = fmt::format("(__global char*)records + {}", FaultRecord::spare_offset);
     } else if (space == LangAS::opencl_local && kernel_.item_loops() && !unit_.interpreted) {
       // The kernel may need all of the device's local memory, which to a CPU is like any other.
-      memory_ += fmt::format("  char {}[{}] __attribute__((aligned({})));\n", name, bytes, FaultRecord::spare_offset);
+      memory_ +=
+          fmt::format("  char {}[{}] __attribute__((aligned({})));\n", name, bytes, FaultRecord::spare_alignment);
       name = "(__local char*)(size_t)" + name;
     } else if (space == LangAS::opencl_constant) {
       tables_ += array + " = {0};\n";

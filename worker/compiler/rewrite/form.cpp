@@ -83,6 +83,7 @@ std::string fit_to_device(Unit& unit, const FunctionDecl& function, wire::Kernel
   constexpr std::uint64_t frames = most_stack_bytes / 2;
   kernel.set_item_loops(unit.item_loops &&
                         (kernel.needs_whole_groups() || body.stack_bytes > frames / device.max_group_items()));
+  kernel.set_private_memory(body.stack_bytes);
   if (!kernel.item_loops()) return "";
   std::uint64_t item_bytes = sizeof(std::uint32_t);
   for (const FunctionDecl* reached : reachable_from(function))

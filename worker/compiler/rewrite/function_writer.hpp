@@ -187,8 +187,8 @@ class FunctionWriter {
   std::string pointer_operation(const clang::BinaryOperator& expression);
   std::string numeric_address(const Expr* pointer);
   std::string raw(const std::string& pointer) const;
-  std::string inside(const std::string& pointer, clang::LangAS space, std::uint64_t width, std::uint64_t alignment,
-                     const std::string& site);
+  std::string inside(const std::string& pointer, const std::string& spared, std::uint64_t width,
+                     std::uint64_t alignment, const std::string& site);
   std::string site(const Expr& expression, bool write);
   clang::LangAS pointee_space(QualType pointer) const;
 

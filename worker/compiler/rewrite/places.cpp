@@ -109,8 +109,9 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
   const std::string bounds = fmt::format("{}, CLP_AT_{}_INDEX, {}, {}", start, kind, at, types_.size(type));
   const std::string elements = fmt::format("__{} {}", space_name(space), stored);
   std::string address = fmt::format("(({}*){}.base + {})", elements, start, at);
+  const std::string spared = unit_.spared(&expression, space);
   const auto check = [&](const std::string& noted) {
-    return fmt::format("CLP_HAS({}, {}, {})", space_name(space), bounds, noted);
+    return fmt::format("CLP_HAS({}, {}, {})", spared, bounds, noted);
   };
   if (fit_ && !array && variable_named(element->getIdx()) == fit_->counter) {
     fit_->lengths.insert(fmt::format("{}.size / {}", variable(*named), types_.size(type)));
@@ -121,8 +122,8 @@ std::optional<FunctionWriter::Place> FunctionWriter::indexed_place(const Expr& e
   if (gathering_ && !unit_.steers && !write && space == LangAS::opencl_global &&
       types_.size(type) <= sizeof(FaultRecord)) {
     // Under CLP_GATHERS the load always happens, and the check chooses its result. Otherwise the check guards the load.
-    const std::string loaded = fmt::format("(CLP_GATHERS || {} ? CLP_STEERED({}, {}) : {})", indexed.inside, stored,
-                                           bounds, types_.to_stored(type, types_.zero(type)));
+    const std::string loaded = fmt::format("(CLP_GATHERS || {} ? CLP_STEERED({}, {}, {}) : {})", indexed.inside, spared,
+                                           stored, bounds, types_.to_stored(type, types_.zero(type)));
     indexed.lvalue = keep(types_.stored(type), loaded, steps);
     indexed.inside = fmt::format("(!CLP_GATHERS || {})", indexed.inside);
   }
@@ -144,8 +145,9 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
   const bool may_be_misaligned = unit_.checked && unit_.is_cast(space) && alignment > 1 && !of_pointer && !atomic &&
                                  (unit_.steers || !type->isAggregateType()) &&
                                  (!unit_.rounds_addresses || space == LangAS::opencl_global);
+  const std::string spared = unit_.spared(of_pointer ? nullptr : &at, space);
   const auto check = [&](const std::string& noted) {
-    const std::string text = inside(kept, space, width, may_be_misaligned ? 1 : alignment, noted);
+    const std::string text = inside(kept, spared, width, may_be_misaligned ? 1 : alignment, noted);
     return of_pointer ? fmt::format("({} & ({}.at % {} == 0))", text, kept, width) : text;
   };
   const auto lvalue = [&](std::uint64_t assumed, const char* qualifier) {
@@ -156,7 +158,7 @@ FunctionWriter::Place FunctionWriter::pointed_place(const Expr& at, const std::s
   // Assuming no alignment costs a CPU nothing, but a GPU then moves single bytes.
   Place pointed{type, space, lvalue(may_be_misaligned && unit_.steers ? 1 : alignment, ""), check(site(at, write))};
   if (may_be_misaligned && !unit_.steers) {
-    pointed.aligned = fmt::format("CLP_ALIGNED({}, {}, {})", space_name(space), kept, alignment);
+    pointed.aligned = fmt::format("CLP_ALIGNED({}, {}, {})", spared, kept, alignment);
     // Without the volatile, the optimiser would merge the two into the slow one.
     pointed.misaligned = lvalue(1, " volatile");
   }

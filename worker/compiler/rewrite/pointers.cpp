@@ -122,11 +122,9 @@ std::string FunctionWriter::raw(const std::string& pointer) const {
   return unit_.checked ? fmt::format("({0}.base + {0}.at)", pointer) : pointer;
 }
 
-std::string FunctionWriter::inside(const std::string& pointer, LangAS space, std::uint64_t width,
+std::string FunctionWriter::inside(const std::string& pointer, const std::string& spared, std::uint64_t width,
                                    std::uint64_t alignment, const std::string& site) {
-  return unit_.checked
-             ? fmt::format("CLP_INSIDE({}, {}, {}, {}, {})", space_name(space), pointer, width, alignment, site)
-             : "1";
+  return unit_.checked ? fmt::format("CLP_INSIDE({}, {}, {}, {}, {})", spared, pointer, width, alignment, site) : "1";
 }
 
 std::string FunctionWriter::site(const Expr& expression, bool write) {

@@ -23,6 +23,8 @@ std::string preamble(const wire::Device& device, const Unit& checked, const Unit
     if (wanted && name.startswith("cl_khr_") && clang::isValidAsciiIdentifier(name))
       text += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
   }
+  for (std::size_t word = 0; word * 64 < checked.checks.size(); ++word)
+    text += fmt::format("#ifndef CLPOOL_SPARED_{0}\n#define CLPOOL_SPARED_{0} 0UL\n#endif\n", word);
   return fmt::format(
       "{}#define CLP_CPU {:d}\n#define CLP_LOCALS {}\n#define CLP_SAVED {}\n{}", text,
       device.kind() == wire::Device::CPU, std::max<std::size_t>({checked.local_slots(), unchecked.local_slots(), 1}),
@@ -33,7 +35,8 @@ bool is_writable_unchecked(const clang::ASTContext& context, const wire::Device&
                            const clang::FunctionDecl& function, wire::Kernel kernel) {
   try {
     wire::CompiledProgram scratch;
-    Unit unit(context, device, scratch, false);
+    const CheckNumbers none;
+    Unit unit(context, device, none, scratch, false);
     write_entry(unit, function, 0, kernel);
     return true;
   } catch (const Error&) {
@@ -42,11 +45,12 @@ bool is_writable_unchecked(const clang::ASTContext& context, const wire::Device&
 }
 
 /// False if it has refused a kernel, and so left parts of that in the text.
-bool write_program(const clang::ASTContext& context, const wire::Device& device, wire::CompiledProgram& program) {
+bool write_program(const clang::ASTContext& context, const wire::Device& device, const CheckNumbers& checks,
+                   wire::CompiledProgram& program) {
   program.clear_sites();
   program.clear_objects();
-  Unit checked(context, device, program, true);
-  Unit unchecked(context, device, program, false);
+  Unit checked(context, device, checks, program, true);
+  Unit unchecked(context, device, checks, program, false);
   std::string entries;
   bool whole = true;
   const auto functions = kernels_of(context);
@@ -54,7 +58,9 @@ bool write_program(const clang::ASTContext& context, const wire::Device& device,
     wire::Kernel& kernel = *program.mutable_kernels(index);
     if (!kernel.obstacle().empty()) continue;
     try {
-      entries += write_entry(kernel.unchecked() ? unchecked : checked, *functions.at(index), index, kernel);
+      entries +=
+          fmt::format("#if CLP_BUILDS({})\n{}#endif\n", index,
+                      write_entry(kernel.unchecked() ? unchecked : checked, *functions.at(index), index, kernel));
     } catch (const Error& error) {
       whole = false;
       refuse_kernel(kernel, error);
@@ -78,11 +84,12 @@ void refuse_kernel(wire::Kernel& kernel, const Error& reason) {
   kernel.set_obstacle(fmt::format("{}, so kernel \"{}\" is refused", reason.what(), printable(kernel.name())));
 }
 
-void rewrite(const clang::ASTContext& context, const wire::Device& device, wire::CompiledProgram& program) {
+void rewrite(const clang::ASTContext& context, const wire::Device& device, const CheckNumbers& checks,
+             wire::CompiledProgram& program) {
   for (wire::Kernel& kernel : *program.mutable_kernels())
     if (const auto obstacle = obstacle_to(kernel, device); obstacle && !kernel.refused())
       kernel.set_obstacle(obstacle->what());
-  while (!write_program(context, device, program)) {
+  while (!write_program(context, device, checks, program)) {
   }
 }
 

@@ -11,12 +11,16 @@
 
 #ifdef CLPOOL_PROVED
 #define CLP_PROVED 1
-typedef int clp_index_uint;
-typedef long clp_index_ulong;
 #else
 #define CLP_PROVED 0
-typedef uint clp_index_uint;
-typedef ulong clp_index_ulong;
+#endif
+#define CLP_SPARED(word, bit) (CLP_PROVED || (CLPOOL_SPARED_##word >> bit & 1))
+#define CLP_INDEX(spared, type) __typeof__(__builtin_choose_expr(spared, (type)0, (u##type)0))
+
+#ifdef CLPOOL_KERNEL
+#define CLP_BUILDS(kernel) (CLPOOL_KERNEL == kernel)
+#else
+#define CLP_BUILDS(kernel) 1
 #endif
 
 #ifdef CLPOOL_WINDOWS
@@ -33,7 +37,8 @@ typedef ulong clp_index_ulong;
 
 typedef struct {
   ulong global_size[3], global_offset[3], group_count[3], group_size[3], first_group[3], first_id[3], items[3];
-  ulong dispatch, ragged;
+  ulong dispatch;
+  uint ragged, record;
 } clp_header;
 
 typedef struct {
@@ -173,8 +178,8 @@ CLP_INLINE bool clp_next_turn(clp_item* item, clp_turn* turn, const uint* stops)
       }
 
 // Pointers. `at` is the distance in bytes from `base`, where an object of `size` bytes starts, `skew` bytes past an
-// aligned address. An index too large to scale parks `at` from CLP_FAR on, and keeps its upper bits for the report.
-// Where only a part of the object is resident, that runs from `low` to `size`.
+// aligned address. Where only a part of the object is resident, that runs from `low` to `size`. An index too large to
+// scale sets `low` from CLP_FAR on, with its upper bits for the report. `at` only wraps, as a proof counts on that.
 
 #define CLP_FAR (1UL << 62)
 
@@ -197,11 +202,11 @@ CLP_INLINE bool clp_next_turn(clp_item* item, clp_turn* turn, const uint* stops)
     return p;                                                                             \
   }                                                                                       \
   CLP_INLINE P P##_leap(P p, ulong index, ulong scale, ulong reach) {                     \
-    p.at = CLP_PROVED || index + reach < 2 * reach ? p.at + index * scale : CLP_FAR | index >> 2; \
-    return p;                                                                             \
+    p.low = CLP_PROVED || index + reach < 2 * reach ? p.low : CLP_FAR | index >> 2;       \
+    return P##_step(p, index, scale);                                                                          \
   }                                                                                       \
   CLP_INLINE P P##_field(P p, ulong whole, ulong offset, ulong size) {                    \
-    const bool ok = p.at < clp_limit(p.size, whole) && p.at % whole == 0;                 \
+    const bool ok = p.at >= p.low && p.at < clp_limit(p.size, whole) && p.at % whole == 0; \
     const ulong at = ok ? p.at + offset : 0;                                              \
     return P##_to(p.base + at, ok ? size : 0, p.object, p.skew + (uint)at);               \
   }                                                                                       \
@@ -238,37 +243,27 @@ CLP_INLINE bool clp_is_below(uint kind, ulong index, ulong count) {
   return index < count;
 }
 
-#define CLP_PROVED_global CLP_PROVED
-#define CLP_PROVED_constant CLP_PROVED
-#define CLP_PROVED_private CLP_PROVED
-#ifdef CLPOOL_LOCAL_PROVED
-#define CLP_PROVED_local 1
-#else
-#define CLP_PROVED_local CLP_PROVED
-#endif
-
-#define CLP_FROM(p, at) (!CLP_WINDOWS || at >= p.low)
-#define CLP_ALIGNED(space, p, alignment) (CLP_PROVED_##space || __builtin_expect(((uint)p.at + p.skew) % alignment == 0, true))
-#define CLP_INSIDE(space, p, width, alignment, site)                                                                 \
-  (CLP_PROVED_##space ||                                                                                             \
-   clp_check(item, (p.at < clp_limit(p.size, width)) & CLP_FROM(p, p.at) & (((uint)p.at + p.skew) % alignment == 0), \
-             site, p.object, CLP_AT_BYTE, p.at))
-#define CLP_HAS(space, p, kind, index, scale, site)                                     \
-  (CLP_PROVED_##space ||                                                                \
-   clp_check(item, clp_is_below(kind, index, p.size / scale) & CLP_FROM(p, index * scale), \
-             site, p.object, kind, index))
+#define CLP_ALIGNED(spared, p, alignment) (spared || __builtin_expect(((uint)p.at + p.skew) % alignment == 0, true))
+#define CLP_INSIDE(spared, p, width, alignment, site)                                                            \
+  (spared ||                                                                                                     \
+   clp_check(item, (p.at < clp_limit(p.size, width)) & (p.at >= p.low) & (((uint)p.at + p.skew) % alignment == 0), \
+             site, p.object, CLP_AT_BYTE, p.low >= CLP_FAR ? p.low : p.at))
+#define CLP_HAS(spared, p, kind, index, scale, site)                                                              \
+  (spared ||                                                                                                      \
+   clp_check(item, clp_is_below(kind, index, p.size / scale) & (!CLP_WINDOWS || index * scale >= p.low), site, \
+             p.object, kind, index))
 
 // In a loop that gathers, a GPU does best if no load is conditional: it can then hoist and overlap them. A load that
 // fails its check is steered to the range's first element, or to spare memory, and its result is dropped.
 #if CLP_PROVED || CLP_CPU || CLP_WINDOWS
 #define CLP_GATHERS 0
 #define CLP_UNROLL_GATHER
-#define CLP_STEERED(type, p, kind, index, scale) ((__global type*)p.base)[index]
+#define CLP_STEERED(spared, type, p, kind, index, scale) ((__global type*)p.base)[index]
 #else
 #define CLP_GATHERS 1
 #define CLP_UNROLL_GATHER _Pragma("unroll 4")
-#define CLP_STEERED(type, p, kind, index, scale) \
-  ((__global type*)(p.size < scale ? item->spare_global : p.base))[clp_steered(kind, index, p.size / scale)]
+#define CLP_STEERED(spared, type, p, kind, index, scale) \
+  ((__global type*)(!spared && p.size < scale ? item->spare_global : p.base))[spared ? index : clp_steered(kind, index, p.size / scale)]
 CLP_INLINE ulong clp_steered(uint kind, ulong index, ulong count) {
   const bool ok = clp_is_below(kind, index, count);
   return kind == CLP_AT_LONG_INDEX ? (ok ? index : 0) : (ulong)(ok ? (uint)index : 0u);

@@ -17,10 +17,12 @@ constexpr int most_objects = 1 << 12;
 
 }  // namespace
 
-Unit::Unit(const ASTContext& context, const wire::Device& device, wire::CompiledProgram& program, bool checked)
+Unit::Unit(const ASTContext& context, const wire::Device& device, const CheckNumbers& checks,
+           wire::CompiledProgram& program, bool checked)
     : context(context),
       checked(checked),
       device(device),
+      checks(checks),
       item_loops(device.group_form() == wire::Device::ITEM_LOOPS),
       steers(checked && device.kind() == wire::Device::CPU),
       trusts_guards(item_loops || device.kind() != wire::Device::CPU),
@@ -29,12 +31,13 @@ Unit::Unit(const ASTContext& context, const wire::Device& device, wire::Compiled
       types(context, device, checked),
       program_(program) {
   if (checked) program_.add_objects("a null pointer");
-  std::set<const FunctionDecl*> reached;
+  std::size_t index = 0;
   for (const FunctionDecl* kernel : kernels_of(context)) {
     bindings_.insert(kernel->param_begin(), kernel->param_end());
-    for (const FunctionDecl* function : reachable_from(*kernel)) reached.insert(function);
+    for (const FunctionDecl* function : reachable_from(*kernel)) callers_[function].push_back(index);
+    ++index;
   }
-  for (const FunctionDecl* function : reached) survey(*function);
+  for (const auto& [function, kernels] : callers_) survey(*function);
 }
 
 void Unit::survey(const FunctionDecl& function) {
@@ -52,6 +55,9 @@ void Unit::survey(const FunctionDecl& function) {
       bindings_.erase(dyn_cast<VarDecl>(reference->getDecl()));
       if (const auto* callee = dyn_cast<FunctionDecl>(reference->getDecl()); callee && callee->hasBody(callee))
         for (const VarDecl* parameter : callee->parameters()) bindings_.erase(parameter);
+    } else if (const auto* member = dyn_cast<MemberExpr>(node)) {
+      const auto* field = dyn_cast<FieldDecl>(member->getMemberDecl());
+      has_private_fields_ |= field && types.holds_pointer(context.getRecordType(field->getParent()));
     } else if (is_aligned_vector_transfer(builtin_called(*node))) {
       for (const Expr* argument : clang::cast<CallExpr>(node)->arguments())
         if (argument->getType()->isPointerType()) raise(argument->getType(), 32);
@@ -77,7 +83,8 @@ const WrittenFunction& Unit::function(const FunctionDecl& definition) {
   try {
     const auto [head, body] = FunctionWriter(*this, definition, written).write();
     heads_ += head + ";\n";
-    bodies_ += fmt::format("{} {}\n", head, body);
+    bodies_ += fmt::format("#if CLP_BUILDS({})\n{} {}\n#endif\n",
+                           fmt::join(callers_.at(&definition), ") || CLP_BUILDS("), head, body);
   } catch (...) {
     functions_.erase(entry);
     throw;
@@ -116,6 +123,12 @@ std::uint32_t Unit::site(SourceLocation location, bool write, bool image) {
     site.set_image(image);
   }
   return (entry->second + 1) << 15 | (write ? 4 : 0);
+}
+
+std::string Unit::spared(const Expr* check, std::optional<LangAS> space) const {
+  const auto number = checks.find(check);
+  if (!number || (space == LangAS::opencl_private && has_private_fields_)) return "CLP_PROVED";
+  return fmt::format("CLP_SPARED({}, {})", *number / 64, *number % 64);
 }
 
 Object Unit::object(SourceLocation location, const std::string& name, std::uint64_t size, std::uint64_t element_size) {

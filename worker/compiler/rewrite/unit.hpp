@@ -9,6 +9,7 @@
 
 #include "proto/device.pb.h"
 #include "proto/kernel.pb.h"
+#include "worker/compiler/analysis/check_numbers.hpp"
 #include "worker/compiler/rewrite/types.hpp"
 
 namespace clpool {
@@ -45,11 +46,13 @@ struct WrittenFunction {
 /// code that no kernel reaches is neither judged nor sent to the driver.
 class Unit {
  public:
-  Unit(const clang::ASTContext& context, const wire::Device& device, wire::CompiledProgram& program, bool checked);
+  Unit(const clang::ASTContext& context, const wire::Device& device, const CheckNumbers& checks,
+       wire::CompiledProgram& program, bool checked);
 
   const clang::ASTContext& context;
   const bool checked;
   const wire::Device& device;
+  const CheckNumbers& checks;
   const bool item_loops;        ///< Barriers become loops over items; see barriers.cpp.
   const bool steers;            ///< An access that fails its check goes to spare memory, rather than being skipped.
   const bool trusts_guards;     ///< The driver has no barrier at which it could take an item past its own guard.
@@ -74,6 +77,8 @@ class Unit {
 
   /// The code of a bad access at this place, without its object.
   std::uint32_t site(clang::SourceLocation location, bool write, bool image = false);
+  /// A constant of the rewritten source: whether the variant leaves out this check, of memory in `space` if of any.
+  std::string spared(const clang::Expr* check, std::optional<clang::LangAS> space = {}) const;
   /// Objects share an id only if they are declared alike. A parameter, whose size is not known yet, gives 0.
   Object object(clang::SourceLocation location, const std::string& name, std::uint64_t size,
                 std::uint64_t element_size);
@@ -98,6 +103,9 @@ class Unit {
   std::map<std::tuple<std::string, std::uint64_t, std::uint64_t>, std::uint32_t> objects_;
   std::map<clang::LangAS, std::uint64_t> cast_alignments_;
   std::set<const clang::VarDecl*> bindings_;
+  std::map<const clang::FunctionDecl*, std::vector<std::size_t>> callers_;  ///< The kernels that reach each function.
+  bool has_private_fields_ =
+      false;  ///< Members of a struct with a pointer have bounds that the analysis does not know.
   std::string heads_;
   std::string bodies_;
   std::size_t saved_slots_ = 0;

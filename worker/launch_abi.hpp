@@ -44,7 +44,8 @@ inline constexpr const char* option_no_offsets = " -DCLPOOL_NO_OFFSETS";
 /// No parameter is `restrict`. A driver that relied on a false promise could give wrong results, or lose a check.
 inline constexpr const char* option_aliased = " -DCLPOOL_ALIASED";
 
-/// Leaves out the checks that are spared. Kernels share functions, so it holds only for the kernel that it was made for.
+/// Leaves out the checks that are spared. Kernels share functions, so it holds only for the kernel that it was made
+/// for.
 inline std::string option_for(const Proof& proof) {
   std::string options = proof.all ? option_proved : "";
   for (std::size_t word = 0; word < proof.spared.size(); ++word) {
@@ -106,7 +107,7 @@ inline constexpr const char* cut_loops_message =
 
 /// Starts as zeros. The first item to leave its bounds claims it with an atomic, and fills it in.
 struct FaultRecord {
-  static constexpr std::uint32_t cut_loops = 2;     ///< Set in `claimed` if the driver ended a loop early.
+  static constexpr std::uint32_t cut_loops = 2;  ///< Set in `claimed` if the driver ended a loop early.
   static constexpr std::size_t per_buffer = 1024;
   static constexpr std::size_t spare_offset = per_buffer * 40;  ///< Where `CompiledProgram.spare_bytes` start.
   static constexpr std::size_t spare_alignment = 128;

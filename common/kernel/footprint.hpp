@@ -52,6 +52,9 @@ Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, const Grid
                    std::span<const BoundArgument> arguments);
 Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<const BoundArgument> arguments);
 
+/// A guess before any dispatch: all holds but what depends on values from memory.
+Proof likely_proof(const wire::Kernel& kernel);
+
 /// Sets `key` to all that the proof depends on, for a cache of one kernel's proofs.
 void proof_inputs(const wire::Kernel& kernel, const GridShape& grid, const GridPiece& piece,
                   std::span<const BoundArgument> arguments, std::string& key);

@@ -29,6 +29,19 @@ bool stays_inside(Evaluator& evaluator, const Evaluator::Step& access, std::span
   return evaluator.constraints().within(evaluator.offset(access), starts);
 }
 
+void keep_checks(const wire::Footprint& footprint, const Evaluator::Step& access, Proof& proof) {
+  auto& spared = proof.spared;
+  if (std::exchange(proof.all, false)) {
+    for (const std::uint32_t check : footprint.checks()) {
+      spared.resize(std::max<std::size_t>(spared.size(), check / checks_per_word + 1));
+      spared[check / checks_per_word] |= bit_of_check(check);
+    }
+  }
+  for (const std::uint32_t check : access.checks())
+    if (proof.spares(check)) spared[check / checks_per_word] ^= bit_of_check(check);
+  while (!spared.empty() && spared.back() == 0) spared.pop_back();
+}
+
 /// Calls `use` with each step that is not proved. False if the footprint says nothing.
 bool for_each_doubt(const wire::Kernel& kernel, const GridShape& grid, const GridPiece& piece,
                     std::span<const BoundArgument> arguments, auto use) {
@@ -60,19 +73,26 @@ Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, std::span<
 Proof prove_bounds(const wire::Kernel& kernel, const GridShape& grid, const GridPiece& piece,
                    std::span<const BoundArgument> arguments) {
   Proof proof{.all = true};
-  auto& spared = proof.spared;
-  const auto keep_checks = [&](const Evaluator::Step& access) {
-    if (std::exchange(proof.all, false)) {
-      for (const std::uint32_t check : kernel.footprint().checks()) {
-        spared.resize(std::max<std::size_t>(spared.size(), check / checks_per_word + 1));
-        spared[check / checks_per_word] |= bit_of_check(check);
-      }
-    }
-    for (const std::uint32_t check : access.checks())
-      if (proof.spares(check)) spared[check / checks_per_word] ^= bit_of_check(check);
-  };
-  if (!for_each_doubt(kernel, grid, piece, arguments, keep_checks)) return {};
-  while (!spared.empty() && spared.back() == 0) spared.pop_back();
+  const auto doubt = [&](const Evaluator::Step& access) { keep_checks(kernel.footprint(), access, proof); };
+  return for_each_doubt(kernel, grid, piece, arguments, doubt) ? proof : Proof{};
+}
+
+Proof likely_proof(const wire::Kernel& kernel) {
+  using wire::Footprint;
+  const Footprint& footprint = kernel.footprint();
+  if (!footprint.complete() || kernel.always_checked()) return {};
+  std::vector<bool> from_memory;
+  const auto is_from_memory = [&](std::uint32_t node) { return node < from_memory.size() && from_memory[node]; };
+  for (const Footprint::Node& node : footprint.nodes()) {
+    const int operands = node.op() < Footprint::WRAP                                   ? 0
+                         : node.op() == Footprint::WRAP || node.op() == Footprint::NOT ? 1
+                                                                                       : 2;
+    from_memory.push_back(node.op() == Footprint::UNKNOWN || (operands > 0 && is_from_memory(node.a())) ||
+                          (operands > 1 && is_from_memory(node.b())));
+  }
+  Proof proof{.all = true};
+  for (const Footprint::Step& step : footprint.steps())
+    if (step.action() != Footprint::GUARD && is_from_memory(step.node())) keep_checks(footprint, step, proof);
   return proof;
 }
 

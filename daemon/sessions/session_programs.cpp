@@ -29,7 +29,7 @@ SessionPrograms::Loaded SessionPrograms::load(const wire::OpenProgram& request) 
   Loaded loaded;
   try {
     loaded.program = allowlist_.resolve(request.program(), device_);
-    loaded.reply = executor_.load(request.id(), *loaded.program);
+    loaded.reply = executor_.load(request.id(), *loaded.program, request.program().kernel());
     loaded.reply.set_digest(loaded.program->digest);
     loaded.reply.set_log(loaded.program->compiled.log());
   } catch (const Error& error) {

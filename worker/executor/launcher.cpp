@@ -78,7 +78,7 @@ struct Launcher::Plan {
   const wire::Kernel& description;
   GridShape grid;
   GridPiece piece;
-  Build& build;
+  std::shared_ptr<Build> build;
 };
 
 /// A dispatch whose kernel is built and has its arguments.
@@ -119,27 +119,25 @@ Launcher::Plan Launcher::plan(const wire::Dispatch& dispatch) {
                   .no_offsets = device_.kind() == wire::Device::GPU && std::ranges::none_of(bound_, has_offset),
                   .windows = std::ranges::any_of(bound_, is_window),
                   .aliased = may_break_restrict(dispatch, description)};
-  Build& build = program->build(dispatch.kernel(), std::move(variant));
-  return {std::move(program), description, grid, piece, build};
+  auto build = program->build(dispatch.kernel(), std::move(variant));
+  return {std::move(program), description, grid, piece, std::move(build)};
 }
 
 void Launcher::foresee(const wire::Dispatch& dispatch) {
   if (programs_.find(dispatch.program())) plan(dispatch);
 }
 
-void Launcher::await_build(const Plan& planned, std::uint32_t kernel, wire::Outcome& outcome,
-                           const std::function<void()>& meanwhile) {
+void Launcher::await_build(Build& build, wire::Outcome& outcome, const std::function<void()>& meanwhile) {
   using namespace std::chrono_literals;
   const auto began = Clock::now();
   // Nothing is retired while the driver builds.
   timeline_.drain();
-  while (planned.build.future.wait_for(2ms) != std::future_status::ready) meanwhile();
+  while (build.future.wait_for(2ms) != std::future_status::ready) meanwhile();
   outcome.set_build_wait_ns(outcome.build_wait_ns() + static_cast<std::uint64_t>((Clock::now() - began) / 1ns));
   try {
-    planned.build.kernel = planned.build.future.get();
+    build.kernel = build.future.get();
   } catch (const Error&) {
     if (driver_cache_is_full()) give_up(area_, full_disk_message);
-    planned.program->state(kernel).builds.remove_if([&](const Build& build) { return &build == &planned.build; });
     throw;
   }
 }
@@ -284,12 +282,13 @@ void Launcher::enqueue_in_parts(const Prepared& prepared, const Size3& counts, c
 void Launcher::launch(const wire::Dispatch& dispatch, const DispatchPlace& place, wire::Outcome& outcome,
                       const std::function<void()>& meanwhile) {
   const Plan planned = plan(dispatch);
-  const auto& [program, description, grid, piece, build] = planned;
+  const auto& [program, description, grid, piece, shared_build] = planned;
+  Build& build = *shared_build;
   const bool open_ended = description.may_loop() || volume(grid.size) > max_brief_items;
   const std::shared_ptr<bool>& brief = program->state(dispatch.kernel()).brief;
   if (build.kernel() == nullptr || (open_ended && !*brief)) {
     meanwhile();
-    if (build.kernel() == nullptr) await_build(planned, dispatch.kernel(), outcome, meanwhile);
+    if (build.kernel() == nullptr) await_build(build, outcome, meanwhile);
     bind_arguments(dispatch, bound_);
   }
   Faults::Record fault;

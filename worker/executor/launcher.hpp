@@ -46,8 +46,7 @@ class Launcher {
 
   Plan plan(const wire::Dispatch& dispatch);
   Proof prove(KernelState& state, const wire::Kernel& description, const GridShape& grid, const GridPiece& piece);
-  void await_build(const Plan& planned, std::uint32_t kernel, wire::Outcome& outcome,
-                   const std::function<void()>& meanwhile);
+  void await_build(Build& build, wire::Outcome& outcome, const std::function<void()>& meanwhile);
   /// All but the last, which differs from launch to launch. Gives the index of that one.
   int set_arguments(cl::Kernel& kernel, const wire::Dispatch& dispatch, const wire::Kernel& description, cl_mem fault);
   void set_image(cl::Kernel& kernel, int index, const wire::Argument& argument);

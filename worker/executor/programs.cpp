@@ -49,6 +49,12 @@ cl::Kernel build_kernel(const cl::Context& context, const cl::Device& device, co
 
 }  // namespace
 
+bool Variant::serves(const Variant& wanted) const {
+  // Without checks, nothing reads the windows.
+  return wanted.proof.implies(proof) && strict == wanted.strict && no_offsets == wanted.no_offsets &&
+         aliased == wanted.aliased && (proof.all || windows == wanted.windows);
+}
+
 BuiltProgram::BuiltProgram(cl::Context context, cl::Device device, const wire::Device& description,
                            BuildThreads& threads, const wire::LoadProgram& load)
     : context_(std::move(context)),
@@ -56,20 +62,21 @@ BuiltProgram::BuiltProgram(cl::Context context, cl::Device device, const wire::D
       threads_(threads),
       build_key_(load.build_key()),
       compiled_(std::make_shared<wire::CompiledProgram>(load.program())),
-      kernels_(static_cast<std::size_t>(compiled_->kernels_size())) {
+      on_gpu_(description.kind() == wire::Device::GPU),
+      kernels_(static_cast<std::size_t>(compiled_->kernels_size())),
+      builds_(kernels_.size()) {
   find_limits(description);
 }
 
 void BuiltProgram::find_limits(const wire::Device& device) {
   const auto known = limits_of_every_kernel(device);
-  const Variant checked{.no_offsets = device.kind() == wire::Device::GPU};
   std::vector<std::pair<wire::Kernel*, std::shared_future<cl::Kernel>>> asked;
   for (std::uint32_t index = 0; index < kernels_.size(); ++index) {
     wire::Kernel& kernel = *compiled_->mutable_kernels(static_cast<int>(index));
     // The compiler has left out a kernel with an obstacle, and the validator refuses to run it.
     if (!kernel.obstacle().empty()) continue;
     if (!known) {
-      asked.emplace_back(&kernel, build(index, checked).future);
+      asked.emplace_back(&kernel, likely_build(index)->future);
       continue;
     }
     kernel.set_group_multiple(known->multiple);
@@ -87,30 +94,35 @@ void BuiltProgram::find_limits(const wire::Device& device) {
   }
 }
 
-Build& BuiltProgram::build(std::uint32_t kernel, Variant variant) {
-  std::list<Build>& builds = kernels_[kernel].builds;
-  const bool has_windows = variant.windows;
-  // Without checks, nothing reads the windows.
-  if (variant.proof.all) variant.windows = false;
-  if (const auto found = std::ranges::find(builds, variant, &Build::variant); found != builds.end()) return *found;
+std::shared_ptr<Build> BuiltProgram::likely_build(std::uint32_t kernel) {
+  return build(kernel, {.proof = likely_proof(compiled_->kernels(static_cast<int>(kernel))), .no_offsets = on_gpu_});
+}
+
+std::shared_ptr<Build> BuiltProgram::build(std::uint32_t kernel, Variant variant) {
+  const std::lock_guard lock(mutex_);
+  auto& builds = builds_[kernel];
+  std::erase_if(builds, [](const auto& build) { return build->failed.load(); });
+  for (const auto& build : builds)
+    if (build->variant.serves(variant) && build->variant.proof == variant.proof) return build;
   if (builds.size() >= max_builds_per_kernel) {
-    const Proof proof = std::exchange(variant.proof, {});
-    variant.windows = has_windows;
-    for (Build& other : builds) {
-      Variant with_its_checks = variant;
-      with_its_checks.proof = other.variant.proof;
-      if (other.variant == with_its_checks && proof.implies(other.variant.proof)) return other;
-    }
+    for (const auto& build : builds)
+      if (build->variant.serves(variant)) return build;
+    variant.proof = {};
   }
-  std::packaged_task task([context = context_, device = device_, compiled = compiled_, kernel, variant] {
-    return build_kernel(context, device, *compiled, kernel, variant);
-  });
-  builds.push_back({std::move(variant), task.get_future()});
-  threads_.start([task = std::move(task)] mutable {
-    task();
+  const auto build = builds.emplace_back(std::make_shared<Build>(std::move(variant)));
+  std::promise<cl::Kernel> promise;
+  build->future = promise.get_future();
+  threads_.start([context = context_, device = device_, compiled = compiled_, kernel, build,
+                  promise = std::move(promise)] mutable {
+    try {
+      promise.set_value(build_kernel(context, device, *compiled, kernel, build->variant));
+    } catch (...) {
+      build->failed = true;
+      promise.set_exception(std::current_exception());
+    }
     trim_driver_cache();
   });
-  return builds.back();
+  return build;
 }
 
 wire::OpenedProgram Programs::load(const wire::LoadProgram& request) {
@@ -123,7 +135,10 @@ wire::OpenedProgram Programs::load(const wire::LoadProgram& request) {
       recent_.push_front(std::make_shared<BuiltProgram>(context_, device_, description_, threads_, request));
       if (recent_.size() > max_recent_programs) recent_.pop_back();
     }
-    *reply.mutable_kernels() = recent_.front()->compiled().kernels();
+    const auto& kernels = *reply.mutable_kernels() = recent_.front()->compiled().kernels();
+    const auto named = std::ranges::find(kernels, request.kernel(), &wire::Kernel::name);
+    if (named != kernels.end() && named->obstacle().empty())
+      recent_.front()->likely_build(static_cast<std::uint32_t>(named - kernels.begin()))->future.get();
     const std::lock_guard lock(mutex_);
     open_[request.id()] = recent_.front();
   } catch (const Error& error) {

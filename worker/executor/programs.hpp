@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <list>
 #include <map>
@@ -23,19 +24,20 @@ struct Variant {
   bool windows = false;  ///< Its checks keep to the resident part of each range.
   bool aliased = false;  ///< It ignores `restrict`.
 
-  bool operator==(const Variant&) const = default;
+  /// Whether it does all that `wanted` does, perhaps with more checks.
+  bool serves(const Variant& wanted) const;
 };
 
 /// One variant of one kernel, which the driver may still be building.
 struct Build {
   Variant variant;
   std::shared_future<cl::Kernel> future;  ///< Throws the driver's refusal.
-  cl::Kernel kernel;                      ///< Null until the future has given it.
+  cl::Kernel kernel;                      ///< Null until the main thread has had it from the future.
+  std::atomic<bool> failed = false;
 };
 
-/// What is known of one kernel in this executor.
+/// What the main thread has learnt of one kernel.
 struct KernelState {
-  std::list<Build> builds;
   std::shared_ptr<bool> brief = std::make_shared<bool>(false);  ///< Whether its last run was.
   std::unordered_map<std::string, Proof> proofs;                ///< Of recent dispatches, by all that they depend on.
 };
@@ -50,7 +52,9 @@ class BuiltProgram {
   const wire::CompiledProgram& compiled() const { return *compiled_; }
   KernelState& state(std::uint32_t kernel) { return kernels_[kernel]; }
   /// Starts it if it must. It may have more checks than were asked for.
-  Build& build(std::uint32_t kernel, Variant variant);
+  std::shared_ptr<Build> build(std::uint32_t kernel, Variant variant);
+  /// The one that a dispatch is likeliest to need.
+  std::shared_ptr<Build> likely_build(std::uint32_t kernel);
 
  private:
   void find_limits(const wire::Device& device);
@@ -60,7 +64,10 @@ class BuiltProgram {
   BuildThreads& threads_;
   std::string build_key_;
   std::shared_ptr<wire::CompiledProgram> compiled_;
+  bool on_gpu_;
   std::vector<KernelState> kernels_;
+  std::mutex mutex_;
+  std::vector<std::vector<std::shared_ptr<Build>>> builds_;  ///< By kernel.
 };
 
 /// The session's programs, and recent builds for the sessions to come. One thread loads while another runs lists.

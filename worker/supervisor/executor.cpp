@@ -115,8 +115,9 @@ bool Executor::end_session() {
   return is_alive();
 }
 
-wire::OpenedProgram Executor::load(std::uint64_t id, const AllowedProgram& program) {
+wire::OpenedProgram Executor::load(std::uint64_t id, const AllowedProgram& program, const std::string& kernel) {
   wire::LoadProgram request;
+  request.set_kernel(kernel);
   request.set_id(id);
   request.set_build_key(program.build_key);
   *request.mutable_program() = program.compiled;

@@ -46,7 +46,7 @@ class Executor {
   bool end_session();
 
   /// Has the driver build the program. For one thread at a time, which need not be the session's.
-  wire::OpenedProgram load(std::uint64_t id, const AllowedProgram& program);
+  wire::OpenedProgram load(std::uint64_t id, const AllowedProgram& program, const std::string& kernel = "");
 
   // The caller keeps the lists without an outcome within the window of common/transport/flow.hpp.
   void submit(const ValidatedList& list, const Tally& tally, std::span<const std::byte> request,

@@ -68,6 +68,8 @@ class Buffers {
                        const DeviceBuffer& buffer, std::uint64_t offset);
   void buffer_to_image(const DeviceBuffer& image, const Block& block, std::uint64_t first, std::uint64_t length,
                        const DeviceBuffer& buffer, std::uint64_t offset);
+  void copy_through_host(const DeviceBuffer& source, const Block& from, std::uint64_t from_first,
+                         const DeviceBuffer& target, const Block& to, std::uint64_t to_first, std::uint64_t length);
   void copy_with_image(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to,
                        std::uint64_t first, std::uint64_t length);
 

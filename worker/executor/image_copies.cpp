@@ -4,8 +4,25 @@
 
 namespace clpool {
 
+// Between a buffer and an array of 1D images, NVIDIA's driver refuses to copy, and rusticl can crash.
+void Buffers::copy_through_host(const DeviceBuffer& source, const Block& from, std::uint64_t from_first,
+                                const DeviceBuffer& target, const Block& to, std::uint64_t to_first,
+                                std::uint64_t length) {
+  std::vector<std::byte> bytes(std::min<std::uint64_t>(length, max_chunk));
+  // The device may still use them when a later call fails.
+  const std::unique_ptr<Timeline, decltype([](Timeline* timeline) { timeline->drain(); })> draining(&timeline_);
+  for (std::uint64_t done = 0; done < length; done += bytes.size()) {
+    const auto part = std::span(bytes).first(std::min<std::uint64_t>(bytes.size(), length - done));
+    read(source, from, from_first + done, part);
+    timeline_.drain();
+    write(target, to, to_first + done, part);
+  }
+}
+
 void Buffers::image_to_buffer(const DeviceBuffer& image, const Block& block, std::uint64_t first, std::uint64_t length,
                               const DeviceBuffer& buffer, std::uint64_t offset) {
+  if (image.image.type == wire::IMAGE_1D_ARRAY)
+    return copy_through_host(image, block, first, buffer, Block{offset, length}, 0, length);
   for_each_box(image.image, block, first, length, [&](auto& origin, auto& region, std::uint64_t at) {
     timeline_.issue("copying from an image", [&](cl_command_queue queue, cl_event* event) {
       return clEnqueueCopyImageToBuffer(queue, image.memory(), buffer.memory(), origin.data(), region.data(),
@@ -16,6 +33,8 @@ void Buffers::image_to_buffer(const DeviceBuffer& image, const Block& block, std
 
 void Buffers::buffer_to_image(const DeviceBuffer& image, const Block& block, std::uint64_t first, std::uint64_t length,
                               const DeviceBuffer& buffer, std::uint64_t offset) {
+  if (image.image.type == wire::IMAGE_1D_ARRAY)
+    return copy_through_host(buffer, Block{offset, length}, 0, image, block, first, length);
   for_each_box(image.image, block, first, length, [&](auto& origin, auto& region, std::uint64_t at) {
     timeline_.issue("copying to an image", [&](cl_command_queue queue, cl_event* event) {
       return clEnqueueCopyBufferToImage(queue, buffer.memory(), image.memory(), offset + at, origin.data(),

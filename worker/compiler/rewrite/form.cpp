@@ -6,6 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "worker/compiler/frontend/syntax.hpp"
+#include "worker/compiler/signature.hpp"
 #include "worker/launch_abi.hpp"
 
 namespace clpool {
@@ -62,6 +63,19 @@ bool keeps_misaligned_member_outside_buffers(Unit& unit, const FunctionDecl& ker
   return false;
 }
 
+/// NVIDIA's driver keeps address 0 of local memory for null, and aligns the parameters after it.
+std::uint64_t reserved_local_bytes(const Unit& unit, const FunctionDecl& function) {
+  std::uint64_t bytes = 0;
+  if (unit.device.platform() != "NVIDIA CUDA") return bytes;
+  for (const ParmVarDecl* parameter : function.parameters()) {
+    if (!parameter->getType()->isPointerType()) continue;
+    const QualType element = element_type(unit.context, parameter->getType());
+    if (address_space(unit.context, element) == LangAS::opencl_local)
+      bytes = std::max<std::uint64_t>({bytes, 4, unit.object_alignment(element, LangAS::opencl_local)});
+  }
+  return bytes;
+}
+
 /// Gives the obstacle, if there is one.
 std::string fit_to_device(Unit& unit, const FunctionDecl& function, wire::Kernel& kernel) {
   const wire::Device& device = unit.device;
@@ -73,6 +87,8 @@ std::string fit_to_device(Unit& unit, const FunctionDecl& function, wire::Kernel
            "device or driver";
   kernel.set_always_checked((kernel.needs_whole_groups() && !unit.trusts_guards) ||
                             (device.cuts_loops() && (kernel.may_loop() || kernel.needs_whole_groups())));
+
+  if (kernel.local_memory() == 0) kernel.set_local_memory(reserved_local_bytes(unit, function));
 
   const std::uint64_t limit = device.max_parameter_size();
   kernel.set_arguments_in_buffer(limit > 0 && parameter_bytes(kernel, false) > limit);

@@ -68,7 +68,7 @@ target_link_libraries(opencl_host PRIVATE OpenCL::OpenCL OpenSSL::Crypto Threads
 clpool_test_program(fuzz clpool_formats)
 set_target_properties(test_fuzz PROPERTIES UNITY_BUILD ON)
 if(CLPOOL_SANITIZE STREQUAL address)
-  add_executable(fuzzer fuzz/frames.cpp fuzz/files.cpp fuzz/libfuzzer.cpp)
+  add_executable(fuzzer fuzz/frames.cpp fuzz/fragments.cpp fuzz/files.cpp fuzz/libfuzzer.cpp)
   set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   clpool_expose(fuzzer tests)
   target_link_libraries(fuzzer PRIVATE clpool_formats)

@@ -43,6 +43,8 @@ bool Session::restore(const RawBuffer& range, const Content& content) const {
   return !Future(connection.submit(0, builder.take_for(connection))).wait().error;
 }
 
+void Session::cache_writes() const { state_->connection->cache_writes(); }
+
 RawBuffer Session::raw_upload(std::span<const std::byte> bytes, BufferOptions options) const {
   const bool immutable = std::exchange(options.immutable, false);
   if (immutable) options.access = Access::read;

@@ -53,6 +53,7 @@ std::shared_ptr<Connection> Connection::open(Dialer dial, const Device& device) 
   wire::Hello hello;
   hello.mutable_session()->set_device(device.index);
   hello.mutable_session()->set_emulate_f64(device.emulates_f64);
+  hello.mutable_session()->set_packs(true);
   Greeted greeted = dial(hello);
   if (device.emulates_f64 && !greeted.welcome.session().device().emulates_f64())
     throw Error(ErrorKind::unsupported, "its release of clpool cannot emulate doubles").within(device.node);
@@ -67,6 +68,7 @@ Connection::Connection(Greeted greeted, Dialer dial, const std::string& node)
       device_(from_wire(*wire_device_, node)),
       address_(address_of(greeted)),
       cache_limit_(greeted.welcome.session().cache_limit()),
+      packs_(greeted.welcome.session().packs()),
       validator_(*wire_device_, greeted.welcome.session().memory_limit()),
       exchange_(std::move(greeted), std::move(dial), node, driver_bell_) {
   device_.memory_limit = validator_.memory_limit();
@@ -142,6 +144,7 @@ void Connection::create(const std::shared_ptr<BufferState>& buffer, wire::Create
   buffer->id = ++last_id_;
   if (create.name().empty()) create.set_name(fmt::format("buffer {}", buffer->id));
   buffer->name = printable(create.name());
+  buffer->unfilled = create.size();
   create.set_buffer(buffer->id);
   wire::Command command;
   *command.mutable_create() = std::move(create);
@@ -194,6 +197,26 @@ bool Connection::look_up(const std::string& fingerprint) {
   return **found;
 }
 
+void Connection::cache_writes() {
+  Lock lock = take_lock();
+  if (!packs_ || cache_limit_ == 0 || std::exchange(caches_writes_, true)) return;
+  const auto listed = exchange_.list_cached_chunks();
+  wait_until(lock, [&] { return listed->has_value(); });
+}
+
+/// Weights and tables fill a buffer once and stay there. A stream rewrites its buffers, or makes and drops ever more,
+/// so it soon stops being cached.
+void Connection::choose_lasting_writes(Segment& segment) {
+  constexpr std::uint64_t allowance_for_dropped_buffers = 256U << 20U;
+  const std::uint64_t allowance = std::min(cache_limit_, validator_.memory() + allowance_for_dropped_buffers);
+  for (HostRange& write : segment.writes) {
+    if (!write.is_bulk() || write.bytes() > write.buffer->unfilled) continue;
+    write.buffer->unfilled -= write.bytes();
+    write.lasting = lasting_bytes_ + write.bytes() <= allowance;
+    if (write.lasting) lasting_bytes_ += write.bytes();
+  }
+}
+
 void Connection::seal(const BufferState& buffer) {
   const Lock lock = take_lock();
   validator_.take_access(buffer.id, wire::HOST_WRITE);
@@ -226,7 +249,10 @@ std::shared_ptr<Submission> Connection::submit(std::uint32_t queue, Draft draft)
   Lock lock = take_lock();
   send_farewells();
   const auto now = Clock::now();
-  for (auto& segment : draft.segments) exchange_.add(std::move(segment), now);
+  for (auto& segment : draft.segments) {
+    if (caches_writes_ && segment->upload_chunks > 0) choose_lasting_writes(*segment);
+    exchange_.add(std::move(segment), now);
+  }
   send_soon(now);
   if (exchange_.backlog() > max_backlog) wait_until(lock, [this] { return exchange_.backlog() <= max_backlog / 2; });
   return submission;

@@ -44,6 +44,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void set_event(std::uint64_t event, bool signalled);
   /// Whether the worker may have a content with that fingerprint.
   bool look_up(const std::string& fingerprint);
+  void cache_writes();
   /// Refuses writes from the host from now on.
   void seal(const BufferState& buffer);
 
@@ -64,6 +65,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Sends one command on queue 0, where a failure poisons nothing.
   void keep_house(const wire::Command& command, std::shared_ptr<Resource> makes = {});
   void send_farewells();
+  void choose_lasting_writes(Segment& segment);
   void wake_driver();
   void send_soon(Deadline now);
   bool pump();
@@ -79,6 +81,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Device device_;
   wire::SessionAddress address_;
   std::uint64_t cache_limit_;
+  bool packs_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   std::atomic<std::uint32_t> last_queue_ = 1;
   Doorbell driver_bell_;
@@ -89,6 +92,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Validator validator_;
   Exchange exchange_;
   std::uint64_t last_id_ = 0;
+  bool caches_writes_ = false;
+  std::uint64_t lasting_bytes_ = 0;
   bool closing_ = false;
   bool driven_ = false;         ///< A thread is in `drive`.
   bool driver_asleep_ = false;  ///< And has not been rung.

@@ -39,8 +39,11 @@ Error root_cause(const Submission& submission, const wire::Failure& failure) {
 
 Exchange::Exchange(Greeted greeted, Dialer dial, std::string node, const Doorbell& lanes_done)
     : node_(std::move(node)),
-      lanes_(std::move(dial), greeted.welcome.session(), lanes_done),
-      stream_(std::move(greeted.stream), max_reply_bytes) {}
+      gauge_({greeted.welcome.session().packs(), lanes_each_way(greeted.welcome.session()),
+              leads_to_same_host(greeted.stream.fd())},
+             lanes_done),
+      lanes_(std::move(dial), greeted.welcome.session(), gauge_, lanes_done),
+      stream_(std::move(greeted.stream), max_reply_bytes, &gauge_) {}
 
 void Exchange::note_request(Deadline now) {
   if (!is_owed_answer()) last_heard_ = now;
@@ -70,6 +73,12 @@ Awaited<bool> Exchange::look_up(const std::string& fingerprint) {
   wire::Request question;
   question.set_look_up(fingerprint);
   return ask(question, look_ups_);
+}
+
+Awaited<bool> Exchange::list_cached_chunks() {
+  wire::Request question;
+  question.set_list_cached_chunks(true);
+  return ask(question, listings_);
 }
 
 void Exchange::cancel(Submission& submission) {
@@ -115,12 +124,13 @@ void Exchange::send_ready(Deadline now) {
   }
 }
 
-void Exchange::take_outcome(const wire::Outcome& outcome, std::span<const std::byte> results) {
+void Exchange::take_outcome(const wire::Outcome& outcome, const FramedStream::Frame& frame) {
   if (answered_ == in_flight_.size()) fail(ErrorKind::protocol, "the worker answered a list that was not sent");
   Segment& segment = *in_flight_[answered_];
   Submission& submission = *segment.submission;
-  if (results.size() != (outcome.has_failure() ? 0 : segment.result_bytes))
+  if (frame.payload_size != (outcome.has_failure() ? 0 : segment.result_bytes))
     fail(ErrorKind::protocol, "the worker sent results of the wrong size");
+  auto results = stream_.unpacked(frame);
   ++answered_;
   add_to_report(outcome, segment, submission.report);
   if (outcome.has_failure()) {
@@ -128,7 +138,7 @@ void Exchange::take_outcome(const wire::Outcome& outcome, std::span<const std::b
     if (submission.makes) submission.makes->refusal = submission.report.error;
     return;
   }
-  inline_received_ += results.size();
+  inline_received_ += std::min(frame.payload.size(), results.size());
   submission.bytes_moved += segment.payload_bytes + segment.result_bytes;
   submission.dispatches_done += segment.dispatches - segment.dispatches_reported;
   for (const HostRange& read : segment.reads) {
@@ -141,7 +151,7 @@ void Exchange::take_outcome(const wire::Outcome& outcome, std::span<const std::b
 void Exchange::take_reply(const FramedStream::Frame& frame) {
   const auto& reply = scratch_.parse<wire::Reply>(frame.message);
   if (reply.has_outcome()) {
-    take_outcome(reply.outcome(), frame.payload);
+    take_outcome(reply.outcome(), frame);
   } else if (reply.has_program() && !openings_.empty()) {
     *openings_.front() = reply.program();
     openings_.pop_front();
@@ -150,6 +160,14 @@ void Exchange::take_reply(const FramedStream::Frame& frame) {
     *look_ups_.front() = reply.found();
     look_ups_.pop_front();
     ++endings_;
+  } else if (reply.has_cached_chunks() && !listings_.empty()) {
+    const auto& chunks = reply.cached_chunks().fingerprints();
+    lanes_.held.set_cached(std::span(chunks.data(), chunks.size()));
+    *listings_.front() = true;
+    listings_.pop_front();
+    ++endings_;
+  } else if (reply.has_link_speed()) {
+    gauge_.hear(reply.link_speed().slow());
   } else if (reply.has_heartbeat()) {
     if (answered_ == in_flight_.size() || reply.heartbeat().list() != oldest_in_flight_ + answered_) return;
     Segment& segment = *in_flight_[answered_];
@@ -173,6 +191,14 @@ bool Exchange::receive() {
     take_reply(*frame);
   }
   return true;
+}
+
+void Exchange::send_link_speed() {
+  const auto slow = gauge_.take_news();
+  if (!slow) return;
+  wire::Request request;
+  request.mutable_link_speed()->set_slow(*slow);
+  stream_.add(request);
 }
 
 void Exchange::end_segment(Segment& segment) {
@@ -256,6 +282,7 @@ bool Exchange::pump() {
   guard([this] {
     receive();
     if (closed_) return;
+    send_link_speed();
     retire();
     check_timers();
   });
@@ -280,6 +307,7 @@ void Exchange::close(const Error& reason, std::optional<std::uint64_t> blamed) {
   for (const auto& opening : std::exchange(openings_, {}))
     to_wire(reason.within(node_), *opening->emplace().mutable_failure());
   for (const auto& found : std::exchange(look_ups_, {})) *found = false;
+  for (const auto& listed : std::exchange(listings_, {})) *listed = false;
   answered_ = 0;
   ++endings_;
 }

@@ -21,9 +21,11 @@ class Exchange {
   Exchange(Greeted greeted, Dialer dial, std::string node, const Doorbell& lanes_done);
 
   void add(std::unique_ptr<Segment> segment, Deadline now);
-  // These two throw once the session has ended.
+  // These three throw once the session has ended.
   Awaited<wire::OpenedProgram> open_program(const wire::OpenProgram& request);
   Awaited<bool> look_up(const std::string& fingerprint);
+  /// Once it is answered, the lanes name the chunks that the worker has.
+  Awaited<bool> list_cached_chunks();
   void cancel(Submission& submission);
   /// Fails whatever has not ended. `blamed` is the list that gets `reason` itself.
   void close(const Error& reason, std::optional<std::uint64_t> blamed = {});
@@ -41,13 +43,15 @@ class Exchange {
   TlsStream& socket() { return stream_.tls(); }
   /// When `pump` is due even if nothing arrives.
   Deadline next_timer() const;
-  Traffic traffic() const { return {inline_sent_ + lanes_.bytes_sent, inline_received_ + lanes_.bytes_received}; }
+  Traffic traffic() const {
+    return {inline_sent_ - stream_.bytes_saved() + lanes_.bytes_sent, inline_received_ + lanes_.bytes_received};
+  }
 
   /// Submissions that have ended and have listeners. The caller takes them.
   std::vector<std::shared_ptr<Submission>> to_announce;
 
  private:
-  bool has_question() const { return !openings_.empty() || !look_ups_.empty(); }
+  bool has_question() const { return !openings_.empty() || !look_ups_.empty() || !listings_.empty(); }
   bool awaits_reply() const { return !in_flight_.empty() || has_question(); }
   bool is_owed_answer() const { return answered_ < in_flight_.size() || has_question(); }
   void note_request(Deadline now);
@@ -58,7 +62,8 @@ class Exchange {
   void send();
   bool receive();
   void take_reply(const FramedStream::Frame& frame);
-  void take_outcome(const wire::Outcome& outcome, std::span<const std::byte> results);
+  void take_outcome(const wire::Outcome& outcome, const FramedStream::Frame& frame);
+  void send_link_speed();
   void retire();
   void end_segment(Segment& segment);
   void end_as_lost(Segment& segment);
@@ -66,6 +71,7 @@ class Exchange {
   void guard(const std::function<void()>& work);
 
   std::string node_;
+  LinkGauge gauge_;
   Lanes lanes_;
   FramedStream stream_;
   MessageScratch scratch_;
@@ -79,6 +85,7 @@ class Exchange {
   std::uint64_t window_used_ = 0;
   std::deque<Awaited<wire::OpenedProgram>> openings_;
   std::deque<Awaited<bool>> look_ups_;
+  std::deque<Awaited<bool>> listings_;
   std::uint64_t endings_ = 0;
 
   // Spans the reads in flight, so that most transfers need not be compared with each.

@@ -50,6 +50,7 @@ using Resources = std::vector<std::shared_ptr<Resource>>;
 
 struct BufferState : Resource {
   std::string name;
+  std::uint64_t unfilled = 0;  ///< Its size, less that of the large writes so far. Under the session's lock.
 };
 
 struct ProgramState : Resource {

@@ -7,11 +7,12 @@
 
 namespace clpool::client {
 
-Lanes::Lanes(Dialer dial, const wire::SessionOpened& session, const Doorbell& done)
-    : dial_(std::move(dial)),
-      session_(session.id()),
-      max_lanes_(std::clamp(std::min(session.max_lanes(), std::thread::hardware_concurrency()), 1U, max_lanes)),
-      done_(done) {}
+std::uint32_t lanes_each_way(const wire::SessionOpened& session) {
+  return std::clamp(std::min(session.max_lanes(), std::thread::hardware_concurrency()), 1U, max_lanes);
+}
+
+Lanes::Lanes(Dialer dial, const wire::SessionOpened& session, LinkGauge& gauge, const Doorbell& done)
+    : dial_(std::move(dial)), session_(session.id()), max_lanes_(lanes_each_way(session)), gauge_(gauge), done_(done) {}
 
 void Lanes::add(Segment& segment) {
   segment.chunks_left = segment.upload_chunks + segment.download_chunks;
@@ -56,6 +57,7 @@ void Lanes::finish(const Chunk& chunk) {
 }
 
 void Lanes::send_uploads(TlsStream& stream) {
+  Uploader uploader(stream, gauge_, held);
   std::vector<std::byte> packed;
   for (;;) {
     std::unique_lock lock(mutex_);
@@ -69,30 +71,30 @@ void Lanes::send_uploads(TlsStream& stream) {
       packed.resize(chunk.length);
       chunk.host.gather(chunk.first, bytes = packed);
     }
-    bytes_sent += send_chunk(stream, chunk.number, bytes);
+    bytes_sent += uploader.send(chunk.number, bytes, chunk.host.lasting);
     finish(chunk);
   }
 }
 
 void Lanes::receive_downloads(TlsStream& stream) {
   stream.enlarge_buffers();
+  ChunkReceiver receiver(stream, gauge_);
   std::vector<std::byte> packed;
   for (;;) {
-    const ChunkHeader header = receive_chunk_header(stream);
+    const ChunkHeader header = receiver.receive_header();
     std::unique_lock lock(mutex_);
     const Chunk chunk = claim(downloads_, header.number);
     lock.unlock();
 
     if (header.content != ChunkHeader::skipped) {
       if (header.length != chunk.length) fail(ErrorKind::protocol, "the worker sent a chunk of the wrong size");
-      if (chunk.host.block.contiguous()) {
-        bytes_received +=
-            receive_chunk(stream, header, {chunk.host.base + chunk.host.block.offset + chunk.first, chunk.length});
-      } else {
-        packed.resize(chunk.length);
-        bytes_received += receive_chunk(stream, header, packed);
-        chunk.host.scatter(chunk.first, packed);
-      }
+      const bool in_place = chunk.host.block.contiguous();
+      if (!in_place) packed.resize(chunk.length);
+      const auto bytes =
+          in_place ? std::span(chunk.host.base + chunk.host.block.offset + chunk.first, chunk.length) : packed;
+      bytes_received += receiver.receive(header, bytes);
+      if ((header.flags & ChunkHeader::remember) != 0) held.add_recent(page_fingerprints(bytes));
+      if (!in_place) chunk.host.scatter(chunk.first, bytes);
     }
     finish(chunk);
   }

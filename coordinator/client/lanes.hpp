@@ -8,15 +8,18 @@
 
 #include "coordinator/client/dialer.hpp"
 #include "coordinator/client/segment.hpp"
+#include "coordinator/client/uploader.hpp"
 
 namespace clpool::client {
+
+std::uint32_t lanes_each_way(const wire::SessionOpened& session);
 
 /// The connections that carry a session's large transfers, each with a thread, since one core cannot encrypt as fast as
 /// a link or a GPU takes bytes. They are opened as transfers need them.
 class Lanes {
  public:
   /// `done` rings when a segment's chunks have all moved, and when a lane fails.
-  Lanes(Dialer dial, const wire::SessionOpened& session, const Doorbell& done);
+  Lanes(Dialer dial, const wire::SessionOpened& session, LinkGauge& gauge, const Doorbell& done);
   ~Lanes() { stop(); }
 
   /// Takes on the segment's large transfers. It must live until its `chunks_left` is 0, or until `stop`.
@@ -28,6 +31,7 @@ class Lanes {
 
   std::atomic<std::uint64_t> bytes_sent = 0;
   std::atomic<std::uint64_t> bytes_received = 0;
+  HeldByWorker held;
 
  private:
   struct Transfer {
@@ -61,6 +65,7 @@ class Lanes {
   Dialer dial_;
   std::uint64_t session_;
   std::uint32_t max_lanes_;
+  LinkGauge& gauge_;
   const Doorbell& done_;
   std::atomic<bool> failed_ = false;
 

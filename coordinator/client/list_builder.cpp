@@ -69,7 +69,11 @@ void ListBuilder::append(const wire::Request& request, const Extras& extras) {
   segment.upload_chunks += tally.upload_chunks;
   segment.download_chunks += tally.download_chunks;
   segment.dispatches += tally.dispatches;
-  if (extras.host) (reads_to_host(command) ? segment.reads : segment.writes).push_back(*extras.host);
+  if (extras.host && reads_to_host(command)) {
+    segment.reads.push_back(*extras.host);
+  } else if (extras.host) {
+    segment.writes.emplace_back(*extras.host).buffer = std::static_pointer_cast<BufferState>(draft_.uses.back()).get();
+  }
   if (command.has_signal()) segment.event_changes.push_back({command.signal().event(), true});
   if (command.has_reset()) segment.event_changes.push_back({command.reset().event(), false});
   if (command.has_wait()) {

@@ -14,6 +14,8 @@ namespace clpool::client {
 struct HostRange {
   std::byte* base = nullptr;
   Block block;
+  BufferState* buffer = nullptr;  ///< The one that it is written to. The list keeps it alive.
+  bool lasting = false;           ///< The write uses the worker's cache.
 
   std::uint64_t bytes() const { return block.bytes(); }
   bool is_bulk() const { return chunk_count(bytes()) > 0; }

@@ -54,6 +54,15 @@ bool ContentStore::may_have(const std::string& peer, const std::string& fingerpr
   return found != entries_.end() && found->first.starts_with(start);
 }
 
+std::vector<std::string> ContentStore::fingerprints_of(const std::string& peer) const {
+  const auto start = hex(peer) + '-';
+  std::vector<std::string> found;
+  const std::lock_guard lock(mutex_);
+  for (auto entry = entries_.lower_bound(start); entry != entries_.end() && entry->first.starts_with(start); ++entry)
+    found.push_back(entry->first.substr(start.size(), entry->first.rfind('-') - start.size()));
+  return found;
+}
+
 bool ContentStore::has(const ContentName& name) const {
   const std::lock_guard lock(mutex_);
   return entries_.contains(entry_file(name));

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "common/base/files.hpp"
 
@@ -59,6 +60,8 @@ class ContentStore {
 
   std::uint64_t limit() const { return limit_; }
   bool may_have(const std::string& peer, const std::string& fingerprint) const;
+  /// Of all the peer's entries, in hexadecimal.
+  std::vector<std::string> fingerprints_of(const std::string& peer) const;
   bool has(const ContentName& name) const;
 
  private:

@@ -19,6 +19,7 @@ class SessionData {
         kept_(executor.kept()) {}
 
   bool look_up(const std::string& fingerprint) { return cache_.look_up(peer_, fingerprint); }
+  std::vector<Fingerprint> cached_chunks() { return cache_.chunks_of(peer_); }
   void admitted(std::uint64_t number, const wire::CommandList& list);
   void refused(const wire::CommandList& list);
   void cancelled(std::uint64_t number);

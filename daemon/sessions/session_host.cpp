@@ -85,13 +85,15 @@ class SessionHost::State {
     *opened.mutable_device() = request.emulate_f64() ? with_emulated_doubles(devices_[device]) : devices_[device];
     opened.set_memory_limit(share.peer.limit);
     opened.set_cache_limit(cache_.limit());
+    opened.set_packs(request.packs());
     opened.set_max_lanes(std::clamp(std::thread::hardware_concurrency(), 1U, max_lanes));
     opened.set_max_timeout_ms(static_cast<std::uint64_t>(std::chrono::milliseconds(limits_.max_timeout).count()));
 
-    auto added = std::make_unique<Hosted>(peer, device);
+    auto added = std::make_unique<Hosted>(
+        peer, device, LinkGauge::Options{opened.packs(), opened.max_lanes(), leads_to_same_host(stream.fd())});
     added->thread = std::jthread([this, &hosted = *added, share, welcome, stream = std::move(stream)]() mutable {
       try {
-        serve(hosted, FramedStream(std::move(stream), window_bytes), share, welcome);
+        serve(hosted, FramedStream(std::move(stream), window_bytes, &hosted.gauge), share, welcome);
       } catch (const std::exception& error) {
         spdlog::error("a session of {} failed: {}", printable(hosted.peer.name), printable(error.what()));
       }
@@ -178,10 +180,12 @@ class SessionHost::State {
 
  private:
   struct Hosted {
-    Hosted(Peer peer, std::uint32_t device) : peer(std::move(peer)), device(device) {}
+    Hosted(Peer peer, std::uint32_t device, LinkGauge::Options link)
+        : peer(std::move(peer)), device(device), gauge(link, status.doorbell) {}
     Peer peer;
     std::uint32_t device;
     SessionStatus status;
+    LinkGauge gauge;
     SessionLanes lanes;
     SessionData* data = nullptr;  ///< While it is served. Under the lock.
     std::atomic<bool> over = false;
@@ -245,7 +249,9 @@ class SessionHost::State {
     executor->begin_session(max_timeout);
     std::deque<std::pair<std::uint64_t, ContentCache::Unsaved>> keeps;
     {
-      hosted.lanes.start(*executor);
+      PageMemory pages(page_memory_);
+      const LaneContext lane_context{*executor, hosted.gauge, pages, cache_, hosted.peer.key};
+      hosted.lanes.start(lane_context);
       const std::unique_ptr<SessionLanes, decltype([](SessionLanes* lanes) { lanes->stop(); })> stop_lanes(
           &hosted.lanes);
       SessionData data(
@@ -262,7 +268,8 @@ class SessionHost::State {
           audit_error(event, user, error);
       };
       hosted.status.device_is_taken = [this, &hosted] { return has_long_neighbour(hosted); };
-      const auto closing = WorkerSession(stream, device, *executor, programs, share, hosted.status, data).run();
+      const auto closing =
+          WorkerSession(stream, hosted.gauge, device, *executor, programs, share, hosted.status, data).run();
       const Error reason = from_wire(closing.failure());
       spdlog::log(reason.kind() == ErrorKind::lost ? spdlog::level::debug : spdlog::level::warn,
                   "a session of {} ended: {}", printable(hosted.peer.name), printable(reason.what()));
@@ -312,6 +319,7 @@ class SessionHost::State {
   std::map<std::uint64_t, std::unique_ptr<Hosted>> sessions_;
   std::condition_variable session_ended_;
   std::atomic<wire::Lending> lending_ = wire::LENDING;
+  PageMemory::Budget page_memory_;
   ContentCache cache_;
   std::jthread janitor_{[this] { tend(); }};
 };

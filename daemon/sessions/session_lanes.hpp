@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
+#include "daemon/sessions/lane_service.hpp"
 #include "proto/hello.pb.h"
-#include "worker/supervisor/executor.hpp"
 
 namespace clpool {
 
@@ -13,7 +13,7 @@ namespace clpool {
 class SessionLanes {
  public:
   /// From then on lanes are taken.
-  void start(Executor& executor);
+  void start(const LaneContext& context);
   /// Any thread may call it. It takes the stream only if it does not throw.
   void add(TlsStream& stream, bool upload, const wire::Welcome& welcome);
   /// Returns when no lane touches the executor any more.
@@ -25,7 +25,7 @@ class SessionLanes {
     std::jthread thread;
   };
   std::mutex mutex_;
-  Executor* executor_ = nullptr;
+  const LaneContext* context_ = nullptr;
   std::list<Lane> lanes_;
 };
 

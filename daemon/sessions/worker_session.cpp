@@ -28,9 +28,10 @@ void SessionStatus::throw_if_asked_to_end() {
   if (reason_) throw Error(*reason_);
 }
 
-WorkerSession::WorkerSession(FramedStream& stream, const wire::Device& device, Executor& executor,
+WorkerSession::WorkerSession(FramedStream& stream, LinkGauge& gauge, const wire::Device& device, Executor& executor,
                              ProgramSource& allowlist, MemoryShare share, SessionStatus& status, SessionData& data)
     : stream_(stream),
+      gauge_(gauge),
       device_(device),
       executor_(executor),
       share_(share),
@@ -52,6 +53,7 @@ wire::Closing WorkerSession::run() {
       take_requests();
       send_outcomes();
       send_opened_program();
+      send_link_speed();
       if (Clock::now() >= next_watch_) keep_watch();
       if (stream_.gathered() > 0 || stream_.tls().has_unsent()) {
         if (stream_.flush()) unsent_printed_ = 0;
@@ -85,6 +87,10 @@ void WorkerSession::take_requests() {
       look_up(request.look_up());
     } else if (request.has_cancel()) {
       cancel(request.cancel());
+    } else if (request.has_link_speed()) {
+      gauge_.hear(request.link_speed().slow());
+    } else if (request.has_list_cached_chunks()) {
+      list_cached_chunks();
     } else {
       fail(ErrorKind::protocol, "this release knows no such request");
     }
@@ -92,7 +98,7 @@ void WorkerSession::take_requests() {
 }
 
 void WorkerSession::take_list(const wire::CommandList& list, const FramedStream::Frame& frame) {
-  const std::uint64_t cost = window_cost(frame.message.size(), frame.payload.size(), list.result_bytes());
+  const std::uint64_t cost = window_cost(frame.message.size(), frame.payload_size, list.result_bytes());
   if (pending_.size() == window_lists || cost > window_bytes - window_used_)
     fail(ErrorKind::protocol, "the client sent more than its credit");
   const std::uint64_t number = oldest_pending_ + pending_.size();
@@ -119,7 +125,7 @@ void WorkerSession::take_list(const wire::CommandList& list, const FramedStream:
 void WorkerSession::admit(const wire::CommandList& list, const FramedStream::Frame& frame) {
   if (list.abandoned()) fail(ErrorKind::cancelled, "the list was cancelled before it started");
   validator_.set_memory_limit(validator_.memory() + share_.left());
-  const auto validated = validator_.validate(list, frame.payload.size(), tally_, [this, &list](const Tally& tally) {
+  const auto validated = validator_.validate(list, frame.payload_size, tally_, [this, &list](const Tally& tally) {
     poison_.require_clean(oldest_pending_ + pending_.size() - 1, list.queue(), tally.touched);
     programs_.require_allowed(tally.kernels);
     if (pending_uses_ + tally.touched.size() + tally.kernels.size() > max_pending_uses) {
@@ -128,7 +134,7 @@ void WorkerSession::admit(const wire::CommandList& list, const FramedStream::Fra
     }
     if (validator_.memory() != status_.memory) settle_memory();
   });
-  executor_.submit(validated, tally_, frame.message, frame.payload);
+  executor_.submit(validated, tally_, frame.message, stream_.unpacked(frame));
   if (tally_.offered_parcels + tally_.fetched_parcels > 0 || tally_.keeps)
     data_.admitted(oldest_pending_ + pending_.size() - 1, list);
   for (const auto& command : list.commands()) {
@@ -149,6 +155,15 @@ void WorkerSession::settle_memory() {
 void WorkerSession::look_up(const std::string& fingerprint) {
   wire::Reply reply;
   reply.set_found(data_.look_up(fingerprint));
+  stream_.add(reply);
+}
+
+void WorkerSession::list_cached_chunks() {
+  // The answer is far larger than the request.
+  if (std::exchange(listed_chunks_, true)) fail(ErrorKind::protocol, "a session asks for the cached chunks only once");
+  wire::Reply reply;
+  wire::CachedChunks& chunks = *reply.mutable_cached_chunks();
+  for (const Fingerprint chunk : data_.cached_chunks()) chunks.add_fingerprints(static_cast<std::uint32_t>(chunk));
   stream_.add(reply);
 }
 
@@ -215,6 +230,14 @@ void WorkerSession::send_opened_program() {
   }
   wire::Reply reply;
   *reply.mutable_program() = std::move(*opened);
+  stream_.add(reply);
+}
+
+void WorkerSession::send_link_speed() {
+  const auto slow = gauge_.take_news();
+  if (!slow) return;
+  wire::Reply reply;
+  reply.mutable_link_speed()->set_slow(*slow);
   stream_.add(reply);
 }
 

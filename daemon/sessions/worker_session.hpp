@@ -38,8 +38,8 @@ class SessionStatus {
 /// outcome back.
 class WorkerSession {
  public:
-  WorkerSession(FramedStream& stream, const wire::Device& device, Executor& executor, ProgramSource& allowlist,
-                MemoryShare share, SessionStatus& status, SessionData& data);
+  WorkerSession(FramedStream& stream, LinkGauge& gauge, const wire::Device& device, Executor& executor,
+                ProgramSource& allowlist, MemoryShare share, SessionStatus& status, SessionData& data);
   WorkerSession(const WorkerSession&) = delete;
   WorkerSession& operator=(const WorkerSession&) = delete;
   ~WorkerSession();
@@ -69,11 +69,13 @@ class WorkerSession {
   void admit(const wire::CommandList& list, const FramedStream::Frame& frame);
   void settle_memory();
   void look_up(const std::string& fingerprint);
+  void list_cached_chunks();
   void cancel(std::uint64_t list);
   void stop_disallowed();
   void settle_failure(const Pending& pending, wire::Outcome& outcome);
   void send_outcomes();
   void send_opened_program();
+  void send_link_speed();
   void keep_watch();
   void end_if_stuck_or_late();
   void wait();
@@ -81,6 +83,7 @@ class WorkerSession {
   bool owes_answer() const { return !pending_.empty() || programs_.is_opening() || stream_.has_partial_frame(); }
 
   FramedStream& stream_;
+  LinkGauge& gauge_;
   const wire::Device& device_;
   Executor& executor_;
   MemoryShare share_;
@@ -99,6 +102,7 @@ class WorkerSession {
   std::size_t unsent_printed_ = 0;  ///< Since the client last took all its replies.
   std::vector<Cancellation> cancellations_;
   std::optional<std::uint64_t> blamed_;
+  bool listed_chunks_ = false;
   Deadline next_watch_;
   Deadline next_heartbeat_;
   Spinner client_spinner_;

@@ -31,7 +31,8 @@ class Link {
   bool receive(auto take) {
     if (!stream_.receive()) return false;
     heard_ = Clock::now();
-    while (const auto frame = stream_.next()) take(thread_scratch().parse<Message>(frame->message), frame->payload);
+    while (const auto frame = stream_.next())
+      take(thread_scratch().parse<Message>(frame->message), stream_.unpacked(*frame));
     return true;
   }
   void add(const google::protobuf::MessageLite& message, std::span<const std::byte> payload = {});

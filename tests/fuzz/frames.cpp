@@ -37,7 +37,7 @@ std::string framed(const wire::Request& request, std::uint32_t payload_size) {
 void for_each_request(std::string_view input, const std::function<void(const wire::Request&, std::size_t)>& use) {
   auto bytes = std::as_bytes(std::span(input));
   while (const auto frame = first_frame(bytes, window_bytes)) {
-    use(thread_scratch().parse<wire::Request>(frame->message), frame->payload.size());
+    use(thread_scratch().parse<wire::Request>(frame->message), frame->payload_size);
     bytes = bytes.subspan(sizeof(FrameHeader) + frame->message.size() + frame->payload.size());
   }
 }

@@ -22,7 +22,7 @@ int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   for (const auto& target : clpool::fuzz::all_targets()) {
     if (name != nullptr && target.name == name) chosen_target = target;
   }
-  clpool::fuzz::require(!chosen_target.name.empty(), "CLPOOL_FUZZ is frames, link, npy or job");
+  clpool::fuzz::require(!chosen_target.name.empty(), "CLPOOL_FUZZ is frames, fragments, link, npy or job");
   if (const char* const corpus = std::getenv("CLPOOL_FUZZ_CORPUS")) {
     for (std::size_t i = 0; i < chosen_target.seeds.size(); ++i)
       std::ofstream(std::filesystem::path(corpus) / ("seed-" + std::to_string(i))) << chosen_target.seeds[i];

@@ -19,11 +19,14 @@ struct Target {
 };
 
 Target frames_target();
+Target fragments_target();
 Target link_target();
 Target npy_target();
 Target job_target();
 
-inline std::vector<Target> all_targets() { return {frames_target(), link_target(), npy_target(), job_target()}; }
+inline std::vector<Target> all_targets() {
+  return {frames_target(), fragments_target(), link_target(), npy_target(), job_target()};
+}
 
 inline void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);

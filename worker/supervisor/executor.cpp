@@ -9,7 +9,6 @@
 
 #include "common/base/fail.hpp"
 #include "common/base/text.hpp"
-#include "common/transport/chunks.hpp"
 #include "common/transport/descriptors.hpp"
 #include "common/transport/frame.hpp"
 #include "proto/executor.pb.h"
@@ -257,29 +256,27 @@ std::string Executor::end() {
   return words[0] != '\0' ? printable({words.data(), ::strnlen(words.data(), words.size())}) : ending;
 }
 
-void Executor::receive_uploads(TlsStream& lane) {
-  for (;;) {
-    const ChunkHeader header = receive_chunk_header(lane);
-    if (!await_value(area_->ready, 1, lanes_stopped_)) return;
-    ChunkSlot& slot = area_->uploads[header.number % chunk_slots];
-    if (!await_value(slot.turn, ChunkSlot::empty_for(header.number), lanes_stopped_)) return;
-    receive_chunk(lane, header, std::span(area_->staging.uploads[header.number % chunk_slots]).first(header.length));
-    slot.length = header.length;
-    ++slot.turn;
-    area_->wake_executor();
-  }
+bool Executor::put_upload(std::uint64_t number, std::uint32_t length,
+                          const std::function<bool(std::span<std::byte>)>& fill) {
+  if (!await_value(area_->ready, 1, lanes_stopped_)) return false;
+  ChunkSlot& slot = area_->uploads[number % chunk_slots];
+  if (!await_value(slot.turn, ChunkSlot::empty_for(number), lanes_stopped_)) return false;
+  if (!fill(std::span(area_->staging.uploads[number % chunk_slots]).first(length))) return true;
+  slot.length = length;
+  ++slot.turn;
+  area_->wake_executor();
+  return true;
 }
 
-void Executor::send_downloads(TlsStream& lane) {
-  for (;;) {
-    const std::uint64_t number = next_download_++;
-    ChunkSlot& slot = area_->downloads[number % chunk_slots];
-    if (!await_value(slot.turn, ChunkSlot::full_with(number), lanes_stopped_)) return;
-    const std::uint64_t length = std::min<std::uint64_t>(slot.length, max_chunk);
-    send_chunk(lane, number, std::span(area_->staging.downloads[number % chunk_slots]).first(length));
-    ++slot.turn;
-    area_->wake_executor();
-  }
+bool Executor::take_download(const std::function<void(std::uint64_t, std::span<const std::byte>)>& use) {
+  const std::uint64_t number = next_download_++;
+  ChunkSlot& slot = area_->downloads[number % chunk_slots];
+  if (!await_value(slot.turn, ChunkSlot::full_with(number), lanes_stopped_)) return false;
+  const std::uint64_t length = std::min<std::uint64_t>(slot.length, max_chunk);
+  use(number, std::span(area_->staging.downloads[number % chunk_slots]).first(length));
+  ++slot.turn;
+  area_->wake_executor();
+  return true;
 }
 
 void Executor::stop_lanes() {

@@ -8,7 +8,6 @@
 
 #include "common/base/process.hpp"
 #include "common/base/waiting.hpp"
-#include "common/transport/tls.hpp"
 #include "common/validation/validator.hpp"
 #include "proto/session.pb.h"
 #include "worker/allowlist/program_source.hpp"
@@ -87,9 +86,11 @@ class Executor {
   /// Kills the process, and says why it had ended if it already had.
   std::string end();
 
-  // Each lane's thread calls one of these, which returns after `stop_lanes` and throws if the connection ends.
-  void receive_uploads(TlsStream& lane);
-  void send_downloads(TlsStream& lane);
+  // For the lanes' threads. Each waits for a chunk's slot, and returns false if `stop_lanes` comes first.
+  /// The executor gets the chunk only if `fill` returns true.
+  bool put_upload(std::uint64_t number, std::uint32_t length, const std::function<bool(std::span<std::byte>)>& fill);
+  /// The next that no other lane has taken. It has no bytes if it is skipped.
+  bool take_download(const std::function<void(std::uint64_t number, std::span<const std::byte>)>& use);
   void stop_lanes();
 
   ParcelPort offers() const;

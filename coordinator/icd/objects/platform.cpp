@@ -17,7 +17,9 @@ struct AskingTurn : std::mutex {};
 
 Session open_session_on(const Device& device) {
   const Unlocked unlocked;
-  return Platform::the().pool().connect(device);
+  Session session = Platform::the().pool().connect(device);
+  session.cache_writes();
+  return session;
 }
 
 bool still_answers(const Session& session) {

@@ -95,9 +95,11 @@ class Execution {
 
   void note_sent(std::uint64_t bytes) {
     sent_ += bytes;
-    // What came from the worker's cache says nothing of the link.
-    if (sent_ < to_send_ || sent_ < block_bytes || plan_.session().traffic().sent < sent_) return;
-    outcome_.link_speed = static_cast<double>(sent_) / std::chrono::duration<double>(Clock::now() - start_).count();
+    if (sent_ < to_send_ || sent_ < block_bytes) return;
+    // If little had to travel, the time went to the cache or to packing, and says nothing of the link.
+    const std::uint64_t travelled = std::min(sent_, plan_.session().traffic().sent);
+    if (travelled < sent_ / 4 * 3) return;
+    outcome_.link_speed = static_cast<double>(travelled) / std::chrono::duration<double>(Clock::now() - start_).count();
   }
 
   void steps_ended(const Report& report) {

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "common/transport/pages.hpp"
+
+namespace clpool {
+
+/// Copies of the pages that one session has moved most recently. They are not the device's, so nothing that happens to
+/// a buffer can make them stale. Any thread may call it.
+class PageMemory {
+ public:
+  /// What all sessions draw on.
+  struct Budget {
+    std::atomic<std::int64_t> bytes_left = 1 << 30;
+  };
+
+  explicit PageMemory(Budget& budget) : budget_(budget) {}
+  PageMemory(const PageMemory&) = delete;
+  PageMemory& operator=(const PageMemory&) = delete;
+  ~PageMemory();
+
+  void add(std::span<const std::byte> chunk, std::span<const Fingerprint> pages);
+  /// Fills in the named pages of the chunk. False if one is missing.
+  bool recall(std::span<const Fingerprint> names, std::span<std::byte> chunk);
+
+ private:
+  static constexpr std::uint32_t pages_per_slab = 256;
+  using Slab = std::array<std::array<std::byte, page_bytes>, pages_per_slab>;
+
+  std::uint32_t capacity() const { return static_cast<std::uint32_t>(slabs_.size()) * pages_per_slab; }
+  std::byte* bytes_at(std::uint32_t place) { return (*slabs_[place / pages_per_slab])[place % pages_per_slab].data(); }
+  void try_to_grow();
+
+  Budget& budget_;
+  std::mutex mutex_;
+  RecentPages recent_;
+  std::vector<std::unique_ptr<Slab>> slabs_;
+};
+
+}  // namespace clpool

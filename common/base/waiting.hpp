@@ -13,13 +13,14 @@ namespace clpool {
 /// rarely while that does not pay, and leaves the core to any thread that wants it.
 class Spinner {
  public:
+  /// `extra` is for a wait that is known to take longer.
   template <class Ready>
-  bool spin(Ready ready) {
+  bool spin(Ready ready, std::chrono::nanoseconds extra = {}) {
     if (skips_ > 0) {
       --skips_;
       return false;
     }
-    const auto limit = Clock::now() + patience;
+    const auto limit = Clock::now() + patience + extra;
     do {
       if (ready()) {
         next_skips_ /= 2;

@@ -24,6 +24,15 @@ wire::SessionAddress address_of(const Greeted& greeted) {
   return address;
 }
 
+/// On a fast link. None if the wait is so long that a wake-up adds little, or if the transfers need the core.
+std::chrono::nanoseconds time_to_move(std::uint64_t bytes) {
+  constexpr std::uint64_t longest_worth_spinning = 4U << 20U;
+  constexpr std::uint64_t bytes_per_nanosecond = 2;
+  static const bool has_spare_cores = std::thread::hardware_concurrency() > max_lanes;
+  return std::chrono::nanoseconds(has_spare_cores && bytes <= longest_worth_spinning ? bytes / bytes_per_nanosecond
+                                                                                     : 0);
+}
+
 Error inherited_session() {
   return {ErrorKind::lost, "this session belongs to the process that forked this one; connect again in the child"};
 }
@@ -306,11 +315,13 @@ void Connection::drive(Lock& lock, Deadline deadline, bool spin) {
   const auto any_ended = [&] { return pump() || exchange_.endings() != endings; };
   bool ended = false;
   if (spin) {
-    lock.unlock();
-    ended = spinner_.spin([&] {
+    const auto extra = time_to_move(exchange_.bytes_in_flight());
+    const auto look = [&] {
       const Lock brief(mutex_);
       return any_ended();
-    });
+    };
+    lock.unlock();
+    ended = spinner_.spin(look, extra);
     lock.lock();
   }
   if (!ended && !(spin && any_ended())) {

@@ -108,6 +108,7 @@ void Exchange::send_ready(Deadline now) {
     note_request(now);
     Segment& segment = *in_flight_.emplace_back(std::move(ready.front()));
     window_used_ += segment.cost();
+    bulk_in_flight_ += segment.bulk_bytes;
     auto payload = stream_.add(std::as_bytes(std::span(segment.request)), segment.payload_bytes);
     for (const HostRange& write : segment.writes) {
       if (write.is_bulk()) continue;
@@ -220,6 +221,7 @@ void Exchange::retire() {
   for (; answered_ > 0 && in_flight_.front()->chunks_left == 0; --answered_, ++oldest_in_flight_) {
     Segment& segment = *in_flight_.front();
     window_used_ -= segment.cost();
+    bulk_in_flight_ -= segment.bulk_bytes;
     bulk_readers_ -= segment.download_chunks > 0 ? 1 : 0;
     end_segment(segment);
     in_flight_.pop_front();

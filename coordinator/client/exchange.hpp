@@ -39,6 +39,8 @@ class Exchange {
   bool is_streaming() const { return sent_lists_ > oldest_in_flight_; }
   /// Counts the segments and questions that have ended.
   std::uint64_t endings() const { return endings_; }
+  /// Of all the transfers that have been sent or asked for, and have not ended.
+  std::uint64_t bytes_in_flight() const { return window_used_ + bulk_in_flight_; }
   std::size_t unsent_bytes() const { return stream_.gathered(); }
   TlsStream& socket() { return stream_.tls(); }
   /// When `pump` is due even if nothing arrives.
@@ -83,6 +85,7 @@ class Exchange {
   std::size_t answered_ = 0;            ///< How many of those in flight have their outcome.
   std::uint64_t sent_lists_ = 0;
   std::uint64_t window_used_ = 0;
+  std::uint64_t bulk_in_flight_ = 0;
   std::deque<Awaited<wire::OpenedProgram>> openings_;
   std::deque<Awaited<bool>> look_ups_;
   std::deque<Awaited<bool>> listings_;

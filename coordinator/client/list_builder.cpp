@@ -69,6 +69,7 @@ void ListBuilder::append(const wire::Request& request, const Extras& extras) {
   segment.upload_chunks += tally.upload_chunks;
   segment.download_chunks += tally.download_chunks;
   segment.dispatches += tally.dispatches;
+  if (extras.host && extras.host->is_bulk()) segment.bulk_bytes += extras.host->bytes();
   if (extras.host && reads_to_host(command)) {
     segment.reads.push_back(*extras.host);
   } else if (extras.host) {

@@ -47,7 +47,7 @@ void Segment::abandon() {
   writes.clear();
   reads.clear();
   event_changes.clear();
-  payload_bytes = result_bytes = upload_chunks = download_chunks = waits_for = 0;
+  payload_bytes = result_bytes = upload_chunks = download_chunks = bulk_bytes = waits_for = 0;
 }
 
 }  // namespace clpool::client

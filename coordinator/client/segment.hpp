@@ -63,6 +63,7 @@ struct Segment {
   std::uint64_t result_bytes = 0;
   std::uint64_t upload_chunks = 0;
   std::uint64_t download_chunks = 0;
+  std::uint64_t bulk_bytes = 0;  ///< Of those chunks.
   std::uint64_t dispatches = 0;
 
   std::uint64_t waits_for = 0;  ///< The event that its first command waits for, or 0.

@@ -95,6 +95,7 @@ void WorkerSession::take_requests() {
       fail(ErrorKind::protocol, "this release knows no such request");
     }
   }
+  if (pending_.empty() && stream_.has_partial_frame() && !gauge_.is_slow()) executor_.expect_list();
 }
 
 void WorkerSession::take_list(const wire::CommandList& list, const FramedStream::Frame& frame) {

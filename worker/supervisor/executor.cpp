@@ -161,6 +161,8 @@ void Executor::submit(const ValidatedList& list, const Tally& tally, std::span<c
   publish();
 }
 
+void Executor::expect_list() { area_->wake_executor(); }
+
 void Executor::skip(const wire::CommandList& list) {
   rooms_[submitted_ % window_lists] = {};
   ListSlot& slot = area_->slot(submitted_);

@@ -50,6 +50,8 @@ class Executor {
   // The caller keeps the lists without an outcome within the window of common/transport/flow.hpp.
   void submit(const ValidatedList& list, const Tally& tally, std::span<const std::byte> request,
               std::span<const std::byte> payload);
+  /// Wakes the process while a list is still arriving, so that it is looking by the time that the list is there.
+  void expect_list();
   /// Takes the place of a refused list, so that its chunks are skipped.
   void skip(const wire::CommandList& list);
   void cancel(std::uint64_t list);

@@ -41,7 +41,7 @@ def write(target, values):
     cl.enqueue_copy(queue, target, values)
 
 def check(source, values):
-    back = np.empty_like(values)
+    back = np.zeros_like(values)
     cl.enqueue_copy(queue, back, source)
     assert back.tobytes() == values.tobytes()
 
@@ -62,7 +62,9 @@ def pool(tmp_path_factory):
         for host in near, far:
             host.run("tc qdisc add dev eth0 root tbf rate 1gbit burst 128kb latency 50ms")
         big = nodes("big", far).init().start()
-        yield types.SimpleNamespace(big=big, laptop=nodes("laptop", near).join(big), other=nodes("other", near).join(big))
+        yield types.SimpleNamespace(
+            big=big, laptop=nodes("laptop", near).join(big), other=nodes("other", near).join(big)
+        )
 
 
 def costs(node, script):
@@ -120,12 +122,26 @@ write(target, rows)
 for step in range(13):
     cl.enqueue_copy(queue, target, target, byte_count=999 << step, src_offset=0, dst_offset=999 << step)
 values[: 999 << 13] = np.tile(rows, 1 << 13)
-mapped, _ = cl.enqueue_map_buffer(queue, target, cl.map_flags.READ | cl.map_flags.WRITE, 0, values.shape, np.uint8)
-mapped[MIB : MIB + 50_000] = values[MIB : MIB + 50_000] = noise(50_000)
-cost("mapped", values.size, lambda: mapped.base.release(queue))
+
+def change_through_map():
+    mapped, _ = cl.enqueue_map_buffer(queue, target, cl.map_flags.READ | cl.map_flags.WRITE, 0, values.shape, np.uint8)
+    assert (mapped == values).all()
+    mapped[MIB : MIB + 50_000] = values[MIB : MIB + 50_000] = noise(50_000)
+    cost("unmapped", values.size, lambda: mapped.base.release(queue))
+
+change_through_map()
+check(target, values)
+
+# Both ways, after a change on the device.
+values = noise(values.size)
+write(target, values)
+change_through_map()
+cl.enqueue_copy(queue, target, target, byte_count=9000, src_offset=0, dst_offset=5 * MIB)
+values[5 * MIB : 5 * MIB + 9000] = values[:9000]
+cost("mapped_again", values.size, change_through_map)
 check(target, values)
 """
-    assert_below(costs(pool.laptop, script), again=0.01, rewritten=0.03, mapped=0.015)
+    assert_below(costs(pool.laptop, script), again=0.01, rewritten=0.03, unmapped=0.015, mapped_again=0.025)
 
 
 WEIGHTS = """

@@ -14,19 +14,60 @@ std::uint16_t ChunkSender::remember_flag() const {
   return gauge_.is_slow() || gauge_.is_learning() ? ChunkHeader::remember : 0;
 }
 
-std::uint64_t ChunkSender::send(std::uint64_t number, std::span<const std::byte> bytes, std::uint16_t flags) {
-  ChunkHeader header{number, static_cast<std::uint32_t>(bytes.size())};
-  if (all_zeros(bytes)) {
-    header.content = bytes.empty() ? ChunkHeader::skipped : ChunkHeader::zeros;
-    lane_.write(object_bytes(header), never);
-    return 0;
+void ChunkSender::queue_header(const OutgoingChunk& chunk, ChunkHeader::Content content) {
+  lane_.queue(
+      object_bytes(ChunkHeader{chunk.number, static_cast<std::uint32_t>(chunk.bytes.size()), content, chunk.flags}));
+}
+
+void ChunkSender::send_whole(const OutgoingChunk& chunk) {
+  if (all_zeros(chunk.bytes)) {
+    queue_header({chunk.number, chunk.bytes}, chunk.bytes.empty() ? ChunkHeader::skipped : ChunkHeader::zeros);
+    lane_.flush(never);
+  } else if (gauge_.is_slow() || gauge_.is_learning()) {
+    queue_header(chunk, ChunkHeader::fragments);
+    send_fragments(chunk.bytes);
+  } else {
+    queue_header(chunk, ChunkHeader::bytes);
+    lane_.write(chunk.bytes, never);
+    count_ += chunk.bytes.size();
   }
-  header.flags = flags;
-  if (gauge_.is_slow() || gauge_.is_learning()) header.content = ChunkHeader::fragments;
-  lane_.queue(object_bytes(header));
-  if (header.content == ChunkHeader::fragments) return send_fragments(bytes);
-  lane_.write(bytes, never);
-  return bytes.size();
+}
+
+void ChunkSender::queue_names(std::span<const std::byte> bytes, std::span<const Fingerprint> names) {
+  const std::string digest = chunk_digest(bytes);
+  lane_.queue(std::as_bytes(std::span(digest)));
+  lane_.queue(std::as_bytes(names));
+  count_ += digest.size() + names.size_bytes();
+}
+
+bool ChunkSender::await_answer() {
+  std::uint8_t has_chunk = 0;
+  lane_.read(writable_object_bytes(has_chunk), never);
+  return has_chunk == 1;
+}
+
+bool ChunkSender::send_cached(const OutgoingChunk& chunk, Fingerprint name) {
+  queue_header({chunk.number, chunk.bytes}, ChunkHeader::cached);
+  queue_names(chunk.bytes, {&name, 1});
+  return await_answer();
+}
+
+bool ChunkSender::send_named(const OutgoingChunk& chunk, std::span<const Fingerprint> names) {
+  queue_header(chunk, ChunkHeader::named);
+  queue_names(chunk.bytes, names);
+  unnamed_.clear();
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == unnamed_page) unnamed_.append_range(page_at(chunk.bytes, i));
+  }
+  send_fragments(unnamed_);
+  return await_answer();
+}
+
+std::vector<Fingerprint> ChunkSender::ask_for_pages(const OutgoingChunk& chunk) {
+  queue_header(chunk, ChunkHeader::question);
+  std::vector<Fingerprint> pages(page_count(chunk.bytes.size()));
+  lane_.read(std::as_writable_bytes(std::span(pages)), never);
+  return pages;
 }
 
 /// The sockets would take megabytes of plain bytes before the first verdict comes back.
@@ -39,8 +80,7 @@ void ChunkSender::await_short_backlog() {
   }
 }
 
-std::uint64_t ChunkSender::send_fragments(std::span<const std::byte> bytes) {
-  std::uint64_t sent = 0;
+void ChunkSender::send_fragments(std::span<const std::byte> bytes) {
   packer_.start_transfer(bytes.size());
   while (!bytes.empty()) {
     await_short_backlog();
@@ -48,16 +88,16 @@ std::uint64_t ChunkSender::send_fragments(std::span<const std::byte> bytes) {
     lane_.queue(object_bytes(fragment.header));
     lane_.write(fragment.body, never);
     gauge_.count_sent(fragment.body.size());
-    sent += fragment.body.size();
+    count_ += fragment.body.size();
     bytes = bytes.subspan(fragment.header.size);
   }
-  return sent;
 }
 
 ChunkHeader ChunkReceiver::receive_header() {
   ChunkHeader header;
   lane_.read(writable_object_bytes(header), never);
-  if (header.length > max_chunk || header.content > ChunkHeader::recent) fail(ErrorKind::protocol, "a malformed chunk");
+  if (header.length > max_chunk || header.content > ChunkHeader::question)
+    fail(ErrorKind::protocol, "a malformed chunk");
   timer_.stop();
   return header;
 }
@@ -71,24 +111,59 @@ void ChunkReceiver::read_timed(std::span<std::byte> into) {
   }
 }
 
-std::uint64_t ChunkReceiver::receive(const ChunkHeader& header, std::span<std::byte> into) {
+void ChunkReceiver::receive_whole(const ChunkHeader& header, std::span<std::byte> into) {
   switch (header.content) {
     case ChunkHeader::bytes:
-      read_timed(into);
-      return into.size();
+      count_ += into.size();
+      return read_timed(into);
     case ChunkHeader::fragments:
       return receive_fragments(into);
     case ChunkHeader::zeros:
     case ChunkHeader::skipped:
-      std::ranges::fill(into, std::byte{0});
-      return 0;
+      return void(std::ranges::fill(into, std::byte{0}));
     default:
-      fail(ErrorKind::protocol, "only an upload can be named");
+      fail(ErrorKind::protocol, "a chunk has a form that is only for the other direction");
   }
 }
 
-std::uint64_t ChunkReceiver::receive_fragments(std::span<std::byte> into) {
-  std::uint64_t received = 0;
+std::string ChunkReceiver::receive_names(std::span<Fingerprint> names) {
+  std::string digest(content_hash_bytes, '\0');
+  lane_.read(std::as_writable_bytes(std::span(digest)), never);
+  lane_.read(std::as_writable_bytes(names), never);
+  count_ += digest.size() + names.size_bytes();
+  return digest;
+}
+
+bool ChunkReceiver::answer(bool has_chunk) {
+  lane_.write(object_bytes(static_cast<std::uint8_t>(has_chunk)), never);
+  return has_chunk;
+}
+
+bool ChunkReceiver::receive_cached(const std::function<bool(Fingerprint, const std::string&)>& find) {
+  Fingerprint name = 0;
+  const std::string digest = receive_names({&name, 1});
+  return answer(find(name, digest));
+}
+
+bool ChunkReceiver::receive_named(std::span<std::byte> into,
+                                  const std::function<bool(std::span<const Fingerprint>)>& find) {
+  std::vector<Fingerprint> names(page_count(into.size()));
+  const std::string digest = receive_names(names);
+  std::vector<std::span<std::byte>> gaps;
+  std::size_t gap_bytes = 0;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == unnamed_page) gap_bytes += gaps.emplace_back(page_at(into, i)).size();
+  }
+  auto sent = unnamed_.take(gap_bytes);
+  receive_fragments(sent);
+  for (const auto gap : gaps) {
+    std::ranges::copy(sent.first(gap.size()), gap.begin());
+    sent = sent.subspan(gap.size());
+  }
+  return answer(find(names) && chunk_digest(into) == digest);
+}
+
+void ChunkReceiver::receive_fragments(std::span<std::byte> into) {
   while (!into.empty()) {
     FragmentHeader header;
     lane_.read(writable_object_bytes(header), never);
@@ -102,10 +177,9 @@ std::uint64_t ChunkReceiver::receive_fragments(std::span<std::byte> into) {
       lane_.read(body, never);
       unpacker_.unpack(body, into.first(header.size));
     }
-    received += header.body_size;
+    count_ += header.body_size;
     into = into.subspan(header.size);
   }
-  return received;
 }
 
 }  // namespace clpool

@@ -47,11 +47,20 @@ std::vector<Fingerprint> page_fingerprints(std::span<const std::byte> chunk) {
 
 Fingerprint chunk_fingerprint(std::span<const Fingerprint> pages) { return fingerprint_of(std::as_bytes(pages)); }
 
+bool is_worth_naming(std::span<const Fingerprint> names) {
+  return std::ranges::count(names, unnamed_page) <= std::ssize(names) * 3 / 4;
+}
+
 std::string chunk_digest(std::span<const std::byte> chunk) { return sha256(parcel_hashes(chunk)); }
 
 std::optional<std::uint32_t> RecentPages::find(Fingerprint page) const {
   const auto found = places_.find(page);
   return found != places_.end() ? std::optional(found->second->place) : std::nullopt;
+}
+
+std::vector<Fingerprint> RecentPages::only_recent(std::vector<Fingerprint> pages) const {
+  std::ranges::replace_if(pages, [&](Fingerprint page) { return !places_.contains(page); }, unnamed_page);
+  return pages;
 }
 
 std::optional<std::uint32_t> RecentPages::touch(Fingerprint page, std::uint32_t capacity) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// A chunk consists of pages, so that a client can name those that the worker has already instead of sending them.
+// A chunk consists of pages, so that a sender can name those that the receiver has already instead of sending them.
 
 #include <cstdint>
 #include <list>
@@ -29,6 +29,8 @@ inline constexpr Fingerprint unnamed_page = 0;
 
 std::vector<Fingerprint> page_fingerprints(std::span<const std::byte> chunk);
 Fingerprint chunk_fingerprint(std::span<const Fingerprint> pages);
+/// With fewer names, the digest and the wait for the answer would cost more than they save.
+bool is_worth_naming(std::span<const Fingerprint> names);
 /// Its digest as a content of the cache.
 std::string chunk_digest(std::span<const std::byte> chunk);
 
@@ -38,6 +40,8 @@ class RecentPages {
  public:
   std::uint32_t size() const { return static_cast<std::uint32_t>(places_.size()); }
   std::optional<std::uint32_t> find(Fingerprint page) const;
+  /// The same pages, with `unnamed_page` for each that is not here.
+  std::vector<Fingerprint> only_recent(std::vector<Fingerprint> pages) const;
   /// Makes it the most recent. Returns its place if it is new: the oldest one's, once there are `capacity`.
   std::optional<std::uint32_t> touch(Fingerprint page, std::uint32_t capacity);
 

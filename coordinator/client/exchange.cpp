@@ -163,7 +163,7 @@ void Exchange::take_reply(const FramedStream::Frame& frame) {
     ++endings_;
   } else if (reply.has_cached_chunks() && !listings_.empty()) {
     const auto& chunks = reply.cached_chunks().fingerprints();
-    lanes_.held.set_cached(std::span(chunks.data(), chunks.size()));
+    lanes_.reuse.set_cached(std::span(chunks.data(), chunks.size()));
     *listings_.front() = true;
     listings_.pop_front();
     ++endings_;

@@ -12,7 +12,12 @@ std::uint32_t lanes_each_way(const wire::SessionOpened& session) {
 }
 
 Lanes::Lanes(Dialer dial, const wire::SessionOpened& session, LinkGauge& gauge, const Doorbell& done)
-    : dial_(std::move(dial)), session_(session.id()), max_lanes_(lanes_each_way(session)), gauge_(gauge), done_(done) {}
+    : reuse(gauge),
+      dial_(std::move(dial)),
+      session_(session.id()),
+      max_lanes_(lanes_each_way(session)),
+      gauge_(gauge),
+      done_(done) {}
 
 void Lanes::add(Segment& segment) {
   segment.chunks_left = segment.upload_chunks + segment.download_chunks;
@@ -57,7 +62,7 @@ void Lanes::finish(const Chunk& chunk) {
 }
 
 void Lanes::send_uploads(TlsStream& stream) {
-  Uploader uploader(stream, gauge_, held);
+  ChunkSender sender(stream, gauge_);
   std::vector<std::byte> packed;
   for (;;) {
     std::unique_lock lock(mutex_);
@@ -71,7 +76,8 @@ void Lanes::send_uploads(TlsStream& stream) {
       packed.resize(chunk.length);
       chunk.host.gather(chunk.first, bytes = packed);
     }
-    bytes_sent += uploader.send(chunk.number, bytes, chunk.host.lasting);
+    reuse.upload(sender, chunk.number, bytes, chunk.host.lasting);
+    bytes_sent += sender.take_count();
     finish(chunk);
   }
 }
@@ -92,8 +98,8 @@ void Lanes::receive_downloads(TlsStream& stream) {
       if (!in_place) packed.resize(chunk.length);
       const auto bytes =
           in_place ? std::span(chunk.host.base + chunk.host.block.offset + chunk.first, chunk.length) : packed;
-      bytes_received += receiver.receive(header, bytes);
-      if ((header.flags & ChunkHeader::remember) != 0) held.add_recent(page_fingerprints(bytes));
+      reuse.download(receiver, header, bytes);
+      bytes_received += receiver.take_count();
       if (!in_place) chunk.host.scatter(chunk.first, bytes);
     }
     finish(chunk);

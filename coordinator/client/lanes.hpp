@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "coordinator/client/dialer.hpp"
+#include "coordinator/client/reuse.hpp"
 #include "coordinator/client/segment.hpp"
-#include "coordinator/client/uploader.hpp"
 
 namespace clpool::client {
 
@@ -31,7 +31,7 @@ class Lanes {
 
   std::atomic<std::uint64_t> bytes_sent = 0;
   std::atomic<std::uint64_t> bytes_received = 0;
-  HeldByWorker held;
+  Reuse reuse;
 
  private:
   struct Transfer {

@@ -23,6 +23,11 @@ void PageMemory::add(std::span<const std::byte> chunk, std::span<const Fingerpri
   }
 }
 
+std::vector<Fingerprint> PageMemory::only_recent(std::vector<Fingerprint> pages) {
+  const std::lock_guard lock(mutex_);
+  return recent_.only_recent(std::move(pages));
+}
+
 bool PageMemory::recall(std::span<const Fingerprint> names, std::span<std::byte> chunk) {
   const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < names.size(); ++i) {

@@ -24,6 +24,7 @@ class PageMemory {
   ~PageMemory();
 
   void add(std::span<const std::byte> chunk, std::span<const Fingerprint> pages);
+  std::vector<Fingerprint> only_recent(std::vector<Fingerprint> pages);
   /// Fills in the named pages of the chunk. False if one is missing.
   bool recall(std::span<const Fingerprint> names, std::span<std::byte> chunk);
 

@@ -5,79 +5,60 @@
 namespace clpool {
 namespace {
 
-class UploadReader {
- public:
-  UploadReader(TlsStream& lane, const LaneContext& context)
-      : lane_(lane), context_(context), receiver_(lane, context.gauge) {}
-
-  bool take_next() {
-    const ChunkHeader header = receiver_.receive_header();
-    return context_.executor.put_upload(header.number, header.length,
-                                        [&](std::span<std::byte> chunk) { return fill(header, chunk); });
+/// False if the chunk is to come again.
+bool receive_upload(ChunkReceiver& receiver, const ChunkHeader& header, std::span<std::byte> chunk,
+                    const LaneContext& context) {
+  if (header.content == ChunkHeader::cached) {
+    return receiver.receive_cached([&](Fingerprint name, const std::string& digest) {
+      return context.cache.read_chunk(context.peer, name, digest, chunk);
+    });
   }
-
- private:
-  bool fill(const ChunkHeader& header, std::span<std::byte> chunk) {
-    if (header.content == ChunkHeader::cached || header.content == ChunkHeader::recent) {
-      std::string digest(content_hash_bytes, '\0');
-      lane_.read(std::as_writable_bytes(std::span(digest)), never);
-      const bool found = header.content == ChunkHeader::cached ? from_cache(digest, chunk) : from_recent(digest, chunk);
-      lane_.write(object_bytes(static_cast<std::uint8_t>(found)), never);
-      if (!found) return false;
-    } else {
-      receiver_.receive(header, chunk);
-    }
-    if (header.flags == 0 || chunk.empty()) return true;
-    const auto pages = page_fingerprints(chunk);
-    if ((header.flags & ChunkHeader::remember) != 0) context_.pages.add(chunk, pages);
-    if ((header.flags & ChunkHeader::keep) != 0)
-      context_.cache.keep_chunk(context_.peer, chunk_fingerprint(pages), chunk, context_.gauge.is_slow());
-    return true;
+  if (header.content != ChunkHeader::named) {
+    receiver.receive_whole(header, chunk);
+  } else if (!receiver.receive_named(chunk, [&](auto names) { return context.pages.recall(names, chunk); })) {
+    return false;
   }
+  if (header.flags == 0 || chunk.empty()) return true;
+  const auto pages = page_fingerprints(chunk);
+  if ((header.flags & ChunkHeader::remember) != 0) context.pages.add(chunk, pages);
+  if ((header.flags & ChunkHeader::keep) != 0)
+    context.cache.keep_chunk(context.peer, chunk_fingerprint(pages), chunk, context.gauge.is_slow());
+  return true;
+}
 
-  bool from_cache(const std::string& digest, std::span<std::byte> chunk) {
-    Fingerprint name = 0;
-    lane_.read(writable_object_bytes(name), never);
-    return context_.cache.read_chunk(context_.peer, name, digest, chunk);
+/// The client keeps no copies, but pages that the session has moved before may still be where the chunk is to go.
+bool send_changes(ChunkSender& sender, const OutgoingChunk& chunk, const std::vector<Fingerprint>& pages,
+                  const LaneContext& context) {
+  if (!context.gauge.is_slow() || !is_worth_naming(context.pages.only_recent(pages))) return false;
+  auto names = sender.ask_for_pages(chunk);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i] != pages[i]) names[i] = unnamed_page;
   }
+  return is_worth_naming(names) && sender.send_named(chunk, names);
+}
 
-  bool from_recent(const std::string& digest, std::span<std::byte> chunk) {
-    std::vector<Fingerprint> names(page_count(chunk.size()));
-    lane_.read(std::as_writable_bytes(std::span(names)), never);
-    std::vector<std::span<std::byte>> gaps;
-    std::size_t gap_bytes = 0;
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (names[i] == unnamed_page) gap_bytes += gaps.emplace_back(page_at(chunk, i)).size();
-    }
-    auto sent = unnamed_.take(gap_bytes);
-    receiver_.receive_fragments(sent);
-    for (const auto gap : gaps) {
-      std::ranges::copy(sent.first(gap.size()), gap.begin());
-      sent = sent.subspan(gap.size());
-    }
-    return context_.pages.recall(names, chunk) && chunk_digest(chunk) == digest;
-  }
-
-  TlsStream& lane_;
-  const LaneContext& context_;
-  ChunkReceiver receiver_;
-  ScratchBytes unnamed_;
-};
+void send_download(ChunkSender& sender, const OutgoingChunk& chunk, const LaneContext& context) {
+  if (chunk.flags == 0 || all_zeros(chunk.bytes)) return sender.send_whole(chunk);
+  const auto pages = page_fingerprints(chunk.bytes);
+  if (!send_changes(sender, chunk, pages, context)) sender.send_whole(chunk);
+  context.pages.add(chunk.bytes, pages);
+}
 
 }  // namespace
 
 void serve_uploads(TlsStream& lane, const LaneContext& context) {
-  UploadReader reader(lane, context);
-  while (reader.take_next()) {
+  ChunkReceiver receiver(lane, context.gauge);
+  for (;;) {
+    const ChunkHeader header = receiver.receive_header();
+    const auto fill = [&](std::span<std::byte> chunk) { return receive_upload(receiver, header, chunk, context); };
+    if (!context.executor.put_upload(header.number, header.length, fill)) return;
   }
 }
 
 void serve_downloads(TlsStream& lane, const LaneContext& context) {
   ChunkSender sender(lane, context.gauge);
-  const auto send = [&](std::uint64_t number, std::span<const std::byte> chunk) {
-    // A program that maps a buffer sends most of these bytes back.
-    const std::uint16_t flags = sender.remember_flag();
-    if (sender.send(number, chunk, flags) > 0 && flags != 0) context.pages.add(chunk, page_fingerprints(chunk));
+  const auto send = [&](std::uint64_t number, std::span<const std::byte> bytes) {
+    send_download(sender, {number, bytes, sender.remember_flag()}, context);
   };
   while (context.executor.take_download(send)) {
   }

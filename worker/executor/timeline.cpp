@@ -154,7 +154,8 @@ void Timeline::wait_until(const std::function<bool()>& ready) {
   const auto progress = [&] { return retire() || ready(); };
   while (!ready()) {
     if (progress() || (marks_.empty() ? idle_spinner_ : device_spinner_).spin(progress)) continue;
-    while (!sleep_unless(progress)) {
+    // With nothing on the device, a wake-up that brings no work means that a list is about to arrive.
+    while (!sleep_unless(progress) && !(marks_.empty() && Spinner().spin(progress))) {
     }
   }
 }

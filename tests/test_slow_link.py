@@ -153,7 +153,7 @@ def load():
     cl.enqueue_migrate_mem_objects(queue, made)
     made.extend(buffer(layer.size) for layer in layers[1:])
     write(made[1], layers[1])
-    mapped, _ = cl.enqueue_map_buffer(queue, made[2], cl.map_flags.WRITE_INVALIDATE_REGION, 0, layers[2].shape, np.uint8)
+    mapped, _ = cl.enqueue_map_buffer(queue, made[2], cl.map_flags.WRITE_INVALIDATE_REGION, 0, 300_000, np.uint8)
     mapped[:] = layers[2]
     mapped.base.release(queue)
 

@@ -10,10 +10,6 @@
 
 namespace clpool {
 
-std::uint16_t ChunkSender::remember_flag() const {
-  return gauge_.is_slow() || gauge_.is_learning() ? ChunkHeader::remember : 0;
-}
-
 void ChunkSender::queue_header(const OutgoingChunk& chunk, ChunkHeader::Content content) {
   lane_.queue(
       object_bytes(ChunkHeader{chunk.number, static_cast<std::uint32_t>(chunk.bytes.size()), content, chunk.flags}));

@@ -47,8 +47,7 @@ class ChunkSender {
  public:
   ChunkSender(TlsStream& lane, LinkGauge& gauge) : lane_(lane), gauge_(gauge) {}
 
-  /// The flag `remember` if the link is slow, or may yet turn out to be.
-  std::uint16_t remember_flag() const;
+  std::uint16_t remember_flag() const { return gauge_.should_remember() ? ChunkHeader::remember : 0; }
   void send_whole(const OutgoingChunk& chunk);
   // These two return whether the receiver now has the chunk.
   bool send_cached(const OutgoingChunk& chunk, Fingerprint name);

@@ -29,6 +29,8 @@ class LinkGauge {
   bool is_slow() const { return verdict() == Verdict::slow; }
   /// In a session's first megabytes, until there is a verdict.
   bool is_learning() const;
+  /// On a slow link, or one between two machines that may yet turn out to be slow.
+  bool should_remember() const { return is_slow() || (!options_.same_host && is_learning()); }
   /// On a slow link, except for a short stretch now and then: only plain bytes show that it has become faster.
   bool should_pack() const;
   /// Counts bytes as they travelled.

@@ -6,19 +6,31 @@ namespace clpool {
 
 PageMemory::~PageMemory() { budget_.bytes_left += std::ssize(slabs_) * std::int64_t{sizeof(Slab)}; }
 
-void PageMemory::try_to_grow() {
+bool PageMemory::should_grow(std::size_t pages) const {
   // No session takes more than it leaves, so that the first few cannot starve the rest.
-  const std::int64_t size = sizeof(Slab);
-  if (capacity() == max_recent_pages || budget_.bytes_left < (std::ssize(slabs_) + 2) * size) return;
-  // Zeroed, as a client may name a short page in the place of a whole one, and learn from the digest what follows it.
-  slabs_.push_back(std::make_unique<Slab>());
-  budget_.bytes_left -= size;
+  return capacity() - recent_.size() < pages && capacity() < max_recent_pages &&
+         budget_.bytes_left >= (std::ssize(slabs_) + 2) * std::int64_t{sizeof(Slab)};
+}
+
+void PageMemory::add_slab(std::unique_ptr<Slab> slab) {
+  slabs_.push_back(std::move(slab));
+  budget_.bytes_left -= sizeof(Slab);
+}
+
+void PageMemory::grow_ahead() {
+  constexpr std::size_t spare_pages = 4 * pages_per_slab;
+  std::unique_lock lock(mutex_);
+  if (!should_grow(spare_pages)) return;
+  lock.unlock();
+  auto slab = std::make_unique<Slab>();
+  lock.lock();
+  if (should_grow(spare_pages)) add_slab(std::move(slab));
 }
 
 void PageMemory::add(std::span<const std::byte> chunk, std::span<const Fingerprint> pages) {
   const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < pages.size(); ++i) {
-    if (recent_.size() == capacity()) try_to_grow();
+    if (should_grow(1)) add_slab(std::make_unique<Slab>());
     if (const auto place = recent_.touch(pages[i], capacity())) std::ranges::copy(page_at(chunk, i), bytes_at(*place));
   }
 }

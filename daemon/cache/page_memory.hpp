@@ -23,6 +23,8 @@ class PageMemory {
   PageMemory& operator=(const PageMemory&) = delete;
   ~PageMemory();
 
+  /// Makes room for a few more chunks. New memory is slow to touch, so call this when no transfer waits for it.
+  void grow_ahead();
   void add(std::span<const std::byte> chunk, std::span<const Fingerprint> pages);
   std::vector<Fingerprint> only_recent(std::vector<Fingerprint> pages);
   /// Fills in the named pages of the chunk. False if one is missing.
@@ -30,11 +32,14 @@ class PageMemory {
 
  private:
   static constexpr std::uint32_t pages_per_slab = 256;
+  /// It must start as zeros: a client may name a short page as a whole one, and test what follows it by the digest.
   using Slab = std::array<std::array<std::byte, page_bytes>, pages_per_slab>;
 
   std::uint32_t capacity() const { return static_cast<std::uint32_t>(slabs_.size()) * pages_per_slab; }
   std::byte* bytes_at(std::uint32_t place) { return (*slabs_[place / pages_per_slab])[place % pages_per_slab].data(); }
-  void try_to_grow();
+  /// Whether it is short of room for so many more pages, and may take more. Under the lock.
+  bool should_grow(std::size_t pages) const;
+  void add_slab(std::unique_ptr<Slab> slab);
 
   Budget& budget_;
   std::mutex mutex_;

@@ -15,8 +15,10 @@ bool receive_upload(ChunkReceiver& receiver, const ChunkHeader& header, std::spa
   }
   if (header.content != ChunkHeader::named) {
     receiver.receive_whole(header, chunk);
-  } else if (!receiver.receive_named(chunk, [&](auto names) { return context.pages.recall(names, chunk); })) {
-    return false;
+  } else {
+    if (!receiver.receive_named(chunk, [&](auto names) { return context.pages.recall(names, chunk); })) return false;
+    // The program holds on to its bytes, as one does that maps a buffer again and again.
+    context.questions.reset();
   }
   if (header.flags == 0 || chunk.empty()) return true;
   const auto pages = page_fingerprints(chunk);
@@ -29,12 +31,15 @@ bool receive_upload(ChunkReceiver& receiver, const ChunkHeader& header, std::spa
 /// The client keeps no copies, but pages that the session has moved before may still be where the chunk is to go.
 bool send_changes(ChunkSender& sender, const OutgoingChunk& chunk, const std::vector<Fingerprint>& pages,
                   const LaneContext& context) {
-  if (!context.gauge.is_slow() || !is_worth_naming(context.pages.only_recent(pages))) return false;
+  if (!context.gauge.is_slow() || !is_worth_naming(context.pages.only_recent(pages)) || !context.questions.may_ask())
+    return false;
   auto names = sender.ask_for_pages(chunk);
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (names[i] != pages[i]) names[i] = unnamed_page;
   }
-  return is_worth_naming(names) && sender.send_named(chunk, names);
+  const bool done = is_worth_naming(names) && sender.send_named(chunk, names);
+  done ? context.questions.reset() : context.questions.note_useless();
+  return done;
 }
 
 void send_download(ChunkSender& sender, const OutgoingChunk& chunk, const LaneContext& context) {
@@ -52,6 +57,7 @@ void serve_uploads(TlsStream& lane, const LaneContext& context) {
     const ChunkHeader header = receiver.receive_header();
     const auto fill = [&](std::span<std::byte> chunk) { return receive_upload(receiver, header, chunk, context); };
     if (!context.executor.put_upload(header.number, header.length, fill)) return;
+    if ((header.flags & ChunkHeader::remember) != 0) context.pages.grow_ahead();
   }
 }
 

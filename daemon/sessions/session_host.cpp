@@ -250,7 +250,8 @@ class SessionHost::State {
     std::deque<std::pair<std::uint64_t, ContentCache::Unsaved>> keeps;
     {
       PageMemory pages(page_memory_);
-      const LaneContext lane_context{*executor, hosted.gauge, pages, cache_, hosted.peer.key};
+      QuestionBackoff questions;
+      const LaneContext lane_context{*executor, hosted.gauge, pages, questions, cache_, hosted.peer.key};
       hosted.lanes.start(lane_context);
       const std::unique_ptr<SessionLanes, decltype([](SessionLanes* lanes) { lanes->stop(); })> stop_lanes(
           &hosted.lanes);

@@ -155,7 +155,7 @@ void Timeline::wait_until(const std::function<bool()>& ready) {
   while (!ready()) {
     if (progress() || (marks_.empty() ? idle_spinner_ : device_spinner_).spin(progress)) continue;
     // With nothing on the device, a wake-up that brings no work means that a list is about to arrive.
-    while (!sleep_unless(progress) && !(marks_.empty() && Spinner().spin(progress))) {
+    while (!sleep_unless(progress) && !(marks_.empty() && woken_spinner_.spin(progress))) {
     }
   }
 }

@@ -114,6 +114,7 @@ class Timeline {
   Clock::time_point oldest_started_;
   Spinner device_spinner_;
   Spinner idle_spinner_;
+  Spinner woken_spinner_;
 };
 
 }  // namespace clpool

@@ -12,7 +12,7 @@ constexpr std::uint64_t learning_bytes = 8U << 20U;
 // Of each period's bytes on the wire, one stretch goes plain.
 constexpr std::uint64_t recheck_period = 64U << 20U;
 constexpr std::uint64_t recheck_start = 16U << 20U;
-constexpr std::uint64_t recheck_bytes = 1U << 20U;
+constexpr std::uint64_t recheck_bytes = 2U << 20U;
 
 }  // namespace
 
@@ -33,10 +33,11 @@ void LinkGauge::measure(std::uint64_t bytes, Deadline from, Deadline to) {
 void LinkGauge::judge(double bytes_per_second) {
   // A core packs about 500 MB/s. So 1 Gbit/s is slow, and 2.5 Gbit/s is if there are cores to spare.
   const bool slow = bytes_per_second < (options_.lanes >= 4 && !options_.same_host ? 350e6 : 180e6);
-  // A thread that waits for a core makes a fast link look slow, while little makes a slow one look fast.
-  const unsigned needed = measured_ == Verdict::fast || options_.same_host ? 8 : 2;
-  slow_windows_ = slow ? slow_windows_ + 1 : 0;
-  if (slow && slow_windows_ < needed) return;
+  // A thread that waits for a core makes a fast link look slow for a while, and a shaper's burst does the opposite.
+  const unsigned needed_for_slow = measured_ == Verdict::fast || options_.same_host ? 8 : 2;
+  const unsigned needed_for_fast = measured_ == Verdict::slow ? 3 : 1;
+  like_windows_ = std::exchange(last_was_slow_, slow) == slow ? like_windows_ + 1 : 1;
+  if (like_windows_ < (slow ? needed_for_slow : needed_for_fast)) return;
   const Verdict found = slow ? Verdict::slow : Verdict::fast;
   if (measured_.exchange(found) == found) return;
   has_news_ = true;

@@ -58,7 +58,8 @@ class LinkGauge {
 
   std::mutex mutex_;
   Window window_;
-  unsigned slow_windows_ = 0;  ///< In a row.
+  bool last_was_slow_ = false;
+  unsigned like_windows_ = 0;  ///< How many in a row were like the last.
 };
 
 /// Whether a connected socket leads back to this machine.

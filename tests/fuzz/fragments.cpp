@@ -53,7 +53,8 @@ std::vector<std::string> fragment_seeds() {
 }
 
 std::string flip_a_bit(std::string input, std::mt19937_64& random) {
-  if (!input.empty()) input[random() % input.size()] ^= static_cast<char>(1U << random() % 8);
+  const auto bytes = std::as_writable_bytes(std::span(input));
+  if (!bytes.empty()) bytes[random() % bytes.size()] ^= std::byte{1} << random() % 8;
   return input;
 }
 

@@ -125,12 +125,14 @@ TEST_CASE("a gauge adds up its lanes, and tells each change once") {
   CHECK(gauge.take_news() == false);
   deliver(gauge, now, 125e6, 8);
   CHECK(gauge.take_news() == true);
+  // A shaper lets a burst through after a pause.
+  gauge.measure(400'000, now, now + std::chrono::microseconds(100));
   deliver(gauge, now, 125e6, 1);
   CHECK((!gauge.take_news() && gauge.should_pack() && !gauge.is_learning()));
 
   int plain = 0;
   for (int i = 0; i < 1024; ++i, gauge.count_sent(128U << 10U)) plain += gauge.should_pack() ? 0 : 1;
-  CHECK((plain > 0 && plain < 20));
+  CHECK((plain > 0 && plain < 40));
   gauge.hear(false);
   CHECK(!gauge.should_pack());
 

@@ -35,7 +35,7 @@ void LinkGauge::judge(double bytes_per_second) {
   const bool slow = bytes_per_second < (options_.lanes >= 4 && !options_.same_host ? 350e6 : 180e6);
   // A thread that waits for a core makes a fast link look slow for a while, and a shaper's burst does the opposite.
   const unsigned needed_for_slow = measured_ == Verdict::fast || options_.same_host ? 8 : 2;
-  const unsigned needed_for_fast = measured_ == Verdict::slow ? 3 : 1;
+  constexpr unsigned needed_for_fast = 3;
   like_windows_ = std::exchange(last_was_slow_, slow) == slow ? like_windows_ + 1 : 1;
   if (like_windows_ < (slow ? needed_for_slow : needed_for_fast)) return;
   const Verdict found = slow ? Verdict::slow : Verdict::fast;

@@ -180,7 +180,9 @@ void Buffers::fill_pixels(const DeviceBuffer& image, const Block& block, std::st
 
 void Buffers::zero(const DeviceBuffer& buffer, std::uint64_t offset, std::uint64_t length) {
   static constexpr std::array<char, 4> zeros{};
-  fill(buffer, offset, length, {zeros.data(), (offset | length) % zeros.size() == 0 ? zeros.size() : 1});
+  // A CPU's driver fills single bytes with memset, and words one at a time.
+  const bool in_words = !on_cpu_ && (offset | length) % zeros.size() == 0;
+  fill(buffer, offset, length, {zeros.data(), in_words ? zeros.size() : 1});
 }
 
 void Buffers::move_rows(const DeviceBuffer& source, const Block& from, const DeviceBuffer& target, const Block& to,

@@ -24,7 +24,8 @@ struct DeviceBuffer {
 /// is done.
 class Buffers {
  public:
-  Buffers(cl::Context context, Timeline& timeline) : context_(std::move(context)), timeline_(timeline) {}
+  Buffers(cl::Context context, Timeline& timeline, bool on_cpu)
+      : context_(std::move(context)), timeline_(timeline), on_cpu_(on_cpu) {}
 
   void create(std::uint64_t id, std::uint64_t size, const ImageSpec& image);
   void release(std::uint64_t id);
@@ -75,6 +76,7 @@ class Buffers {
 
   cl::Context context_;
   Timeline& timeline_;
+  bool on_cpu_;
   cl::Kernel move_rows_;  ///< Built when first needed.
   std::unordered_map<std::uint64_t, DeviceBuffer> live_;
   std::uint64_t live_bytes_ = 0;

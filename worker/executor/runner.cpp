@@ -24,7 +24,7 @@ Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea
       programs_(programs),
       doorbell_(Fd(doorbell_fd)),
       timeline_(context, device.handle, area),
-      buffers_(context, timeline_),
+      buffers_(context, timeline_, device.description.kind() == wire::Device::CPU),
       faults_(buffers_, timeline_, area),
       transfers_(area, timeline_, buffers_),
       parcels_(area, timeline_, buffers_),

@@ -91,6 +91,7 @@ void CommandQueue::conclude(const Command& command, cl_ulong queued) {
     stream.submit();
   } else {
     stream.add_weight(command.weight);
+    if (command.kernel != nullptr) stream.keep_device_busy();
   }
   if (event) *command.events.made = event->hand_out();
 }

@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::uint32_t full_batch_commands = 64;
 constexpr std::uint64_t full_batch_weight = 256U << 10U;
+/// Several times what it costs to send a batch.
+constexpr std::chrono::microseconds slow_pace{40};
 /// A stream in steady use stays with the driver's thread, so that a command need not wake it.
 constexpr int looks_before_rest = 8;
 
@@ -47,6 +49,10 @@ void Stream::add_weight(std::uint64_t weight) {
   if (weight_ >= full_batch_weight || list_.size() >= full_batch_commands) submit();
 }
 
+void Stream::keep_device_busy() {
+  if (std::chrono::steady_clock::now() - last_exchange_ > slow_pace) submit();
+}
+
 void Stream::submit() {
   if (!open_) return;
   if (open_->timed) {
@@ -58,6 +64,7 @@ void Stream::submit() {
   open_->status = CL_SUBMITTED;
   submitted_.push_back(std::move(open_));
   weight_ = 0;
+  last_exchange_ = std::chrono::steady_clock::now();
 }
 
 void Stream::wait(const std::shared_ptr<Batch>& batch) {
@@ -70,6 +77,7 @@ void Stream::wait(const std::shared_ptr<Batch>& batch) {
     future.wait();
   }
   --waiters_;
+  last_exchange_ = std::chrono::steady_clock::now();
   while (!batch->ended()) end_oldest();
 }
 

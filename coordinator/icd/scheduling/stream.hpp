@@ -51,6 +51,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   List& list() { return list_; }
   /// Counts bytes moved or items run, and submits once the batch is worth starting on.
   void add_weight(std::uint64_t weight);
+  /// After a launch. Submits if the program takes its time between calls, so that the device works meanwhile.
+  void keep_device_busy();
   void submit();
 
   bool is_busy() const { return open_ || !submitted_.empty(); }
@@ -96,6 +98,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   List list_;
   std::shared_ptr<Batch> open_;
   std::uint64_t weight_ = 0;
+  std::chrono::steady_clock::time_point last_exchange_;  ///< When a batch was last submitted or waited for.
   std::deque<std::shared_ptr<Batch>> submitted_;
 
   int waiters_ = 0;

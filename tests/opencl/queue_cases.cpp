@@ -78,3 +78,22 @@ TEST_CASE_METHOD(Rig, "threads with a queue each start apart and pass their buff
   }
   for (int i = 0; i < workers; ++i) CHECK(read(data[i]) == Ints{i + 10 * (1 + 2 + 3 + 4 + 5)});
 }
+
+TEST_CASE_METHOD(Rig, "after a small blocking write, its memory is free and all before it has ended") {
+  cl_mem data = buffer({1});
+  cl_mem other = buffer({0});
+  cl_event earlier = add(queue, data, 10);
+  int value = 5;
+  OK(clEnqueueWriteBuffer(queue, other, CL_TRUE, 0, sizeof value, &value, NO_EVENTS));
+  value = 6;
+  cl_int status = CL_QUEUED;
+  OK(clGetEventInfo(earlier, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr));
+  CHECK(status == CL_COMPLETE);
+  CHECK(read(other, other_queue) == Ints{5});
+
+  int seen = 0;
+  OK(clEnqueueReadBuffer(queue, data, CL_FALSE, 0, sizeof seen, &seen, NO_EVENTS));
+  OK(clEnqueueWriteBuffer(queue, other, CL_TRUE, 0, sizeof value, &value, NO_EVENTS));
+  CHECK(seen == 11);
+  CHECK(read(other) == Ints{6});
+}

@@ -208,6 +208,13 @@ void CommandQueue::on_release(bool last) {
   if (const auto batch = last_transfer_) batch->stream->wait(batch);
 }
 
+bool CommandQueue::may_return_early(const Command& write) const {
+  constexpr std::uint64_t most_copied_bytes = 64U << 10U;
+  return write.blocking && write.weight > 0 && write.weight <= most_copied_bytes && write.events.count == 0 &&
+         write.events.made == nullptr && per_process<HoldingQueues>().empty() &&
+         std::ranges::none_of(context->all_streams(), [](const auto& stream) { return stream->has_transfers(); });
+}
+
 void CommandQueue::flush() const {
   if (last_batch_) last_batch_->stream->submit();
 }

@@ -77,6 +77,11 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
   /// For a command that gives the device nothing to do.
   void enqueue(const Command& command);
 
+  /// Whether the program could not tell if this blocking write returned once its bytes were copied.
+  bool may_return_early(const Command& write) const;
+  /// After such a write.
+  void presume_ended() const { stream_->presume_ended(); }
+
   void flush() const;
   void finish();
   /// Flushes. After the last release the program cannot wait for the queue, so its transfers are waited for then.

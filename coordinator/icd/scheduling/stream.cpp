@@ -103,6 +103,17 @@ std::shared_ptr<Batch> Stream::last_transfer(const HostSpan& memory) const {
   return found != submitted_.rend() ? *found : nullptr;
 }
 
+bool Stream::has_transfers() const {
+  const auto has_one = [](const std::shared_ptr<Batch>& batch) { return batch && !batch->transfers.empty(); };
+  return has_one(open_) || std::ranges::any_of(submitted_, has_one);
+}
+
+void Stream::presume_ended() {
+  if (open_) open_->presumed_ended = true;
+  for (auto batch = submitted_.rbegin(); batch != submitted_.rend() && !(*batch)->presumed_ended; ++batch)
+    (*batch)->presumed_ended = true;
+}
+
 void Stream::poll(const Batch& batch) {
   if (&batch == open_.get()) submit();
   if (!batch.ended()) end_ready();

@@ -30,6 +30,7 @@ struct Batch {
   std::vector<HostSpan> transfers;                ///< The program's memory that they read or write.
   std::uint64_t released = 0;                     ///< The link's count when it was submitted.
   bool watched = false;
+  bool presumed_ended = false;  ///< By the program, so a look at one of its events has to wait.
   bool timed = false;
   cl_ulong submitted = 0;
   std::vector<Timing> timings;  ///< On the host's clock.
@@ -62,6 +63,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
   bool drain_within(std::chrono::milliseconds time);
   /// The newest batch that has not ended and has a transfer to or from that memory, or null.
   std::shared_ptr<Batch> last_transfer(const HostSpan& memory) const;
+
+  /// Whether a batch that has not ended reads or writes the program's memory.
+  bool has_transfers() const;
+  /// For a blocking command that has returned before it has run.
+  void presume_ended();
 
   /// These submit the batch if it is still open.
   void wait(const std::shared_ptr<Batch>& batch);

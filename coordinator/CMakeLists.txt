@@ -1,4 +1,4 @@
-clpool_sources(sources client model pool schedule)
+clpool_sources(sources client model pool schedule trace)
 add_library(clpool_coordinator STATIC ${sources})
 clpool_expose(clpool_coordinator coordinator)
 target_include_directories(clpool_coordinator PUBLIC include)

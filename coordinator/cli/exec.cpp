@@ -10,6 +10,7 @@
 #include "common/state/home.hpp"
 #include "coordinator/cli/commands.hpp"
 #include "coordinator/cli/jobs/words.hpp"
+#include "coordinator/cli/trace/traced.hpp"
 
 namespace clpool::cli {
 namespace {
@@ -21,6 +22,7 @@ struct ExecRequest {
   bool publish = false;
   std::string on;
   std::string f64;
+  std::string trace;
   std::vector<std::string> command;
 };
 
@@ -47,6 +49,7 @@ void become_program(ExecRequest& request) {
   if (const char* home = std::getenv("CLPOOL_HOME"); home != nullptr && *home != '\0')
     ::setenv("CLPOOL_HOME", std::filesystem::absolute(home).c_str(), 1);
 
+  continue_traced(request.trace);
   std::vector<char*> words(request.command.size() + 1);
   for (std::size_t i = 0; i < request.command.size(); ++i) words[i] = request.command[i].data();
   ::execvp(words.front(), words.data());
@@ -57,8 +60,9 @@ void become_program(ExecRequest& request) {
 
 void add_exec(Command& root, std::span<char*> program) {
   const auto request = std::make_shared<ExecRequest>();
-  root.add("exec", "Run an OpenCL program on the pool's devices")
-      .flag("--publish", request->publish, "As an author, publish each program that it builds")
+  auto command = root.add("exec", "Run an OpenCL program on the pool's devices");
+  declare_trace(command, request->trace);
+  command.flag("--publish", request->publish, "As an author, publish each program that it builds")
       .option("--on", request->on, "NODE[:DEVICE]", "Show only that node's devices; \"local\" is this machine")
       .option("--f64", request->f64, "native|emulate", "emulate gives every device doubles, computed with integers")
       .repeated("program", request->command, "PROGRAM", "The program and its arguments, after --")

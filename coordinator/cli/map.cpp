@@ -8,6 +8,7 @@
 #include "coordinator/cli/commands.hpp"
 #include "coordinator/cli/jobs/interrupt.hpp"
 #include "coordinator/cli/jobs/words.hpp"
+#include "coordinator/cli/trace/traced.hpp"
 
 namespace clpool::cli {
 namespace {
@@ -40,6 +41,7 @@ ItemSources take_item_sources(MapLine& line) {
 }
 
 void map_job(MapLine& line) {
+  continue_traced(line.trace);
   const auto start = Clock::now();
   end_on_interrupt();
   const auto options = line.options();

@@ -9,6 +9,7 @@
 #include "coordinator/cli/jobs/report.hpp"
 #include "coordinator/cli/jobs/site.hpp"
 #include "coordinator/cli/jobs/verify.hpp"
+#include "coordinator/cli/trace/traced.hpp"
 
 namespace clpool::cli {
 namespace {
@@ -98,6 +99,7 @@ void run_and_save(Schedule& schedule, const BoundJob& bound, const RunLine& line
 }
 
 void run_job(const RunLine& line) {
+  continue_traced(line.trace);
   const auto start = Clock::now();
   end_on_interrupt();
   auto options = line.options();

@@ -4,6 +4,7 @@
 
 #include "common/base/text.hpp"
 #include "coordinator/model/from_wire.hpp"
+#include "coordinator/trace/spans.hpp"
 
 namespace clpool::client {
 namespace {
@@ -43,7 +44,7 @@ void add_list_fields(Segment& segment, std::uint32_t queue, Draft& draft) {
   wire::CommandList& list = *request.mutable_list();
   list.set_queue(segment.queue = queue);
   list.set_first_index(segment.first_index);
-  list.set_timed(draft.timed);
+  list.set_timed(draft.timed || is_traced());
   list.set_acknowledge(draft.acknowledge);
   list.set_result_bytes(static_cast<std::uint32_t>(segment.result_bytes));
   list.set_upload_chunks(segment.upload_chunks);
@@ -59,6 +60,7 @@ void add_list_fields(Segment& segment, std::uint32_t queue, Draft& draft) {
 }  // namespace
 
 std::shared_ptr<Connection> Connection::open(Dialer dial, const Device& device) {
+  const trace::Wait waiting(trace::Awaited::session);
   wire::Hello hello;
   hello.mutable_session()->set_device(device.index);
   hello.mutable_session()->set_emulate_f64(device.emulates_f64);
@@ -188,6 +190,7 @@ wire::OpenedProgram Connection::open_program(ProgramState& program, const wire::
   wire::OpenProgram request;
   request.set_id(program.id = ++last_id_);
   *request.mutable_program() = wanted;
+  const trace::Wait waiting(trace::Awaited::build);
   const auto opening = exchange_.open_program(request);
   wait_until(lock, [&] { return opening->has_value(); });
   wire::OpenedProgram& reply = **opening;
@@ -201,6 +204,7 @@ wire::OpenedProgram Connection::open_program(ProgramState& program, const wire::
 
 bool Connection::look_up(const std::string& fingerprint) {
   Lock lock = take_lock();
+  const trace::Wait waiting(trace::Awaited::cache);
   const auto found = exchange_.look_up(fingerprint);
   wait_until(lock, [&] { return found->has_value(); });
   return **found;
@@ -209,6 +213,7 @@ bool Connection::look_up(const std::string& fingerprint) {
 void Connection::cache_writes() {
   Lock lock = take_lock();
   if (!packs_ || cache_limit_ == 0 || std::exchange(caches_writes_, true)) return;
+  const trace::Wait waiting(trace::Awaited::cache);
   const auto listed = exchange_.list_cached_chunks();
   wait_until(lock, [&] { return listed->has_value(); });
 }
@@ -250,9 +255,7 @@ std::shared_ptr<Submission> Connection::submit(std::uint32_t queue, Draft draft)
     add_list_fields(*segment, queue, draft);
     segment->submission = submission;
     submission->dispatches += segment->dispatches;
-    for (const auto* ranges : {&segment->writes, &segment->reads}) {
-      for (const HostRange& range : *ranges) submission->bytes_to_move += range.bytes();
-    }
+    submission->bytes_to_move += total_bytes(segment->writes) + total_bytes(segment->reads);
   }
 
   Lock lock = take_lock();
@@ -263,7 +266,10 @@ std::shared_ptr<Submission> Connection::submit(std::uint32_t queue, Draft draft)
     exchange_.add(std::move(segment), now);
   }
   send_soon(now);
-  if (exchange_.backlog() > max_backlog) wait_until(lock, [this] { return exchange_.backlog() <= max_backlog / 2; });
+  if (exchange_.backlog() > max_backlog) {
+    const trace::Wait waiting(trace::Awaited::credit);
+    wait_until(lock, [this] { return exchange_.backlog() <= max_backlog / 2; });
+  }
   return submission;
 }
 
@@ -357,7 +363,8 @@ bool Connection::wait(Submission& submission, Deadline deadline) {
     if (!driven_) pump();
     return submission.done;
   }
-  return wait_until(lock, [&] { return submission.done.load(); }, deadline);
+  trace::Wait waiting(trace::Awaited::results);
+  return waiting.ends_with(wait_until(lock, [&] { return submission.done.load(); }, deadline));
 }
 
 void Connection::listen(const std::shared_ptr<Submission>& submission, std::function<void(const Report&)> listener) {

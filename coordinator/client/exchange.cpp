@@ -1,5 +1,7 @@
 #include "coordinator/client/exchange.hpp"
 
+#include <clpool/trace.hpp>
+
 #include "common/base/text.hpp"
 
 namespace clpool::client {
@@ -43,7 +45,9 @@ Exchange::Exchange(Greeted greeted, Dialer dial, std::string node, const Doorbel
               leads_to_same_host(greeted.stream.fd())},
              lanes_done),
       lanes_(std::move(dial), greeted.welcome.session(), gauge_, lanes_done),
-      stream_(std::move(greeted.stream), max_reply_bytes, &gauge_) {}
+      stream_(std::move(greeted.stream), max_reply_bytes, &gauge_) {
+  if (is_traced()) tap_.emplace(node_, greeted.welcome.session().device());
+}
 
 void Exchange::note_request(Deadline now) {
   if (!is_owed_answer()) last_heard_ = now;
@@ -60,6 +64,7 @@ Awaited<T> Exchange::ask(const wire::Request& question, std::deque<Awaited<T>>& 
   if (closed_) throw Error(*closed_);
   note_request(Clock::now());
   stream_.add(question);
+  if (tap_) tap_->request(question.SerializeAsString());
   return open.emplace_back(std::make_shared<std::optional<T>>());
 }
 
@@ -109,6 +114,7 @@ void Exchange::send_ready(Deadline now) {
     Segment& segment = *in_flight_.emplace_back(std::move(ready.front()));
     window_used_ += segment.cost();
     bulk_in_flight_ += segment.bulk_bytes;
+    if (tap_) tap_->request(segment.request, total_bytes(segment.writes), total_bytes(segment.reads));
     auto payload = stream_.add(std::as_bytes(std::span(segment.request)), segment.payload_bytes);
     for (const HostRange& write : segment.writes) {
       if (write.is_bulk()) continue;
@@ -150,6 +156,7 @@ void Exchange::take_outcome(const wire::Outcome& outcome, const FramedStream::Fr
 }
 
 void Exchange::take_reply(const FramedStream::Frame& frame) {
+  if (tap_) tap_->reply(frame.message);
   const auto& reply = scratch_.parse<wire::Reply>(frame.message);
   if (reply.has_outcome()) {
     take_outcome(reply.outcome(), frame);
@@ -223,6 +230,7 @@ void Exchange::retire() {
     window_used_ -= segment.cost();
     bulk_in_flight_ -= segment.bulk_bytes;
     bulk_readers_ -= segment.download_chunks > 0 ? 1 : 0;
+    if (tap_) tap_->list_end(traffic());
     end_segment(segment);
     in_flight_.pop_front();
   }
@@ -298,6 +306,7 @@ void Exchange::close(const Error& reason, std::optional<std::uint64_t> blamed) {
                   fmt::format("the session on {} has ended, and its buffers with it: {}", node_, reason.what()));
   stream_.tls().shut_down();
   lanes_.stop();
+  if (tap_) tap_->closed(traffic());
   std::uint64_t number = oldest_in_flight_;
   Segments unfinished = std::exchange(in_flight_, {});
   if (blamed && *blamed - number < unfinished.size()) {

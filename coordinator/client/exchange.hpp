@@ -6,6 +6,7 @@
 #include "common/transport/scratch.hpp"
 #include "coordinator/client/lanes.hpp"
 #include "coordinator/client/sequencer.hpp"
+#include "coordinator/trace/tap.hpp"
 #include "proto/session.pb.h"
 
 namespace clpool::client {
@@ -74,6 +75,7 @@ class Exchange {
 
   std::string node_;
   LinkGauge gauge_;
+  std::optional<trace::Tap> tap_;
   Lanes lanes_;
   FramedStream stream_;
   MessageScratch scratch_;

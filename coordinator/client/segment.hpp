@@ -27,6 +27,12 @@ struct HostRange {
   void scatter(std::uint64_t first, std::span<const std::byte> packed) const;
 };
 
+inline std::uint64_t total_bytes(std::span<const HostRange> ranges) {
+  std::uint64_t total = 0;
+  for (const HostRange& range : ranges) total += range.bytes();
+  return total;
+}
+
 /// A submitted list. All but the atomics is under the session's lock until `done`.
 struct Submission {
   std::shared_ptr<Connection> connection;

@@ -9,6 +9,7 @@
 #include "coordinator/model/catalog.hpp"
 #include "coordinator/model/source_state.hpp"
 #include "coordinator/pool/pool_state.hpp"
+#include "coordinator/trace/spans.hpp"
 
 namespace clpool {
 namespace {
@@ -119,11 +120,13 @@ Catalog Pool::kernels() const {
 }
 
 std::vector<std::string> Pool::publish(const Source& source) const {
+  const trace::Wait waiting(trace::Awaited::publication);
   store_publication(state_->peers, source.state());
   return deliver_publications(state_->peers);
 }
 
 void Pool::publish(const Source& source, const Device& device) const {
+  const trace::Wait waiting(trace::Awaited::publication);
   const Peers& peers = state_->peers;
   store_publication(peers, source.state());
   const auto key = require_worker(*peers.membership().roster(), device.node).key;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "common/base/fail.hpp"
+#include "coordinator/trace/spans.hpp"
 
 namespace clpool {
 namespace {
@@ -64,6 +65,8 @@ class Asking {
     }
     Patience patience{.enough = question_.enough};
     if (question_.hurry) patience.to_reach = hurried_reach;
+    trace::Wait waiting(trace::Awaited::devices);
+    waiting.ends_with(!calls.empty());
     for (auto& answer : peers_.call(calls, patience)) {
       answer.stream.reset();
       answers_[answer.key] = std::move(answer);

@@ -5,6 +5,7 @@
 
 #include "common/base/fail.hpp"
 #include "coordinator/pool/speeds.hpp"
+#include "coordinator/trace/spans.hpp"
 
 namespace clpool::schedule {
 namespace {
@@ -62,8 +63,9 @@ class Crew::Bell {
     changed_.notify_one();
   }
   void wait(milliseconds most) {
+    trace::Wait waiting(trace::Awaited::results);
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, most, [this] { return std::exchange(rung_, false); });
+    waiting.ends_with(changed_.wait_for(lock, most, [this] { return std::exchange(rung_, false); }));
   }
 
  private:

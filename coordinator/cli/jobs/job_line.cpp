@@ -11,6 +11,7 @@
 #include "common/base/text.hpp"
 #include "coordinator/cli/jobs/job_file.hpp"
 #include "coordinator/cli/jobs/words.hpp"
+#include "coordinator/cli/trace/traced.hpp"
 
 namespace clpool::cli {
 namespace {
@@ -129,6 +130,7 @@ void JobLine::declare(Command& command) {
       .option("--f64", f64, "native|emulate", "emulate computes doubles with integers, on any device")
       .flag("--publish", publish, "As an author, publish the job's kernel files first")
       .flag("--json", json, "Print a report on stdout");
+  declare_trace(command, trace);
   source_flags.declare(command);
 }
 

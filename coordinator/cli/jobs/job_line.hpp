@@ -31,6 +31,7 @@ struct JobLine {
   std::string oob;
   std::string floats;
   std::string f64;
+  std::string trace;
   bool cast = false;
   bool publish = false;
   bool json = false;

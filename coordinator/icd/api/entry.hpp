@@ -92,4 +92,7 @@ void add_program_calls(cl_icd_dispatch& table);
 void add_kernel_calls(cl_icd_dispatch& table);
 void add_absent_calls(cl_icd_dispatch& table);
 
+/// In a traced process, has each call of the finished table show in the trace.
+void trace_calls(cl_icd_dispatch& table);
+
 }  // namespace clpool::icd

@@ -31,6 +31,7 @@ const cl_icd_dispatch& dispatch_table() {
     made.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id, const char* name) {
       return extension_function(name);
     };
+    trace_calls(made);
     return made;
   }();
   return table;

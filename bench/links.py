@@ -1,15 +1,14 @@
 """Times jobs over a shaped link and over a delayed one, in a network namespace of its own. See docs/benchmarks.md."""
 
 import argparse
-import os
 import queue
 import socket
 import statistics
 import subprocess
-import sys
 import threading
 import time
 
+from cable import enter_own_network
 from compare import library_job_seconds
 from loopback import home_environment, join, loopback_pool
 
@@ -99,12 +98,8 @@ def delayed() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench links", description=__doc__)
     parser.add_argument("gigabits", type=int, nargs="*", default=[1])
-    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if not options.inside:
-        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv, "--inside"])
-    os.environ["PATH"] += ":/usr/sbin"
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    enter_own_network()
     for gigabits in options.gigabits:
         shaped(gigabits)
     delayed()

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,8 +31,8 @@ def clpool(environment: dict[str, str], *words: str) -> str:
     return done.stdout
 
 
-def home_environment(home: Path) -> dict[str, str]:
-    return {**os.environ, "CLPOOL_HOME": str(home)}
+def home_environment(home: Path, environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+    return {**environment, "CLPOOL_HOME": str(home)}
 
 
 def join(newcomer: dict[str, str], name: str, admin: dict[str, str], *invite_options: str) -> None:
@@ -40,9 +40,11 @@ def join(newcomer: dict[str, str], name: str, admin: dict[str, str], *invite_opt
 
 
 @contextmanager
-def daemon(environment: dict[str, str], log: Path, prefix: Sequence[str] = (), port: int = 0) -> Iterator[int]:
+def daemon(
+    environment: dict[str, str], log: Path, prefix: Sequence[str] = (), port: int = 0, host: str = "127.0.0.1"
+) -> Iterator[int]:
     """A daemon that is ready, by its process id."""
-    command = [*prefix, str(BUILD / "bin" / "clpoold"), "--listen", f"127.0.0.1:{port}"]
+    command = [*prefix, str(BUILD / "bin" / "clpoold"), "--listen", f"{host}:{port}"]
     with log.open("w") as output, subprocess.Popen(command, env=environment, stderr=output) as process:
         try:
             while not re.search(r"\bready\b", log.read_text()):
@@ -55,13 +57,15 @@ def daemon(environment: dict[str, str], log: Path, prefix: Sequence[str] = (), p
 
 
 @contextmanager
-def loopback_pool(port: int = 0, config: str = "") -> Iterator[Loopback]:
+def loopback_pool(
+    port: int = 0, config: str = "", host: str = "127.0.0.1", environment: Mapping[str, str] = os.environ
+) -> Iterator[Loopback]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        worker, user = home_environment(folder / "worker"), home_environment(folder / "user")
+        worker, user = home_environment(folder / "worker", environment), home_environment(folder / "user", environment)
         clpool(worker, "init", "--name", "worker")
         (folder / "worker" / "config.toml").write_text(config)
-        with daemon(worker, folder / "daemon.log", port=port) as pid:
+        with daemon(worker, folder / "daemon.log", port=port, host=host) as pid:
             clpool(worker, "allow", "--builtin", "--from-authors")
             join(user, "user", worker, "--role", "author")
             yield Loopback(worker, user, pid, folder)

@@ -75,8 +75,10 @@ class SpoolWriter {
     const auto path = folder_ / trace::page_name(name_, pages_++);
     const auto cannot_write = "cannot write " + printable(path.string());
     const Fd file(::open(path.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
+    if (!file) fail_errno(cannot_write);
     // Without its blocks, a full disk would be a SIGBUS later.
-    if (!file || (errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(size))) != 0) fail_errno(cannot_write);
+    errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(size));
+    if (errno != 0) fail_errno(cannot_write);
     void* memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file.get(), 0);
     if (memory == MAP_FAILED) fail_errno(cannot_write);
     page_ = {static_cast<std::byte*>(memory), size};

@@ -110,9 +110,11 @@ std::vector<SessionTrace::Run> SessionTrace::runs_of(const SentList& sent, const
     runs.push_back({&sent.list.commands(i), begin, std::clamp(end, begin, begin + (answered - sent.sent))});
   }
   if (runs.empty()) return runs;
-  // A list runs after it is sent and before it is answered. The offset moves only when it must, as the clocks drift.
-  const auto most = answered - runs.back().end;
-  clock_offset_ = std::min(std::max(clock_offset_.value_or(most), sent.sent - runs.front().begin), most);
+  // A list runs after it is sent and built, and before it is answered. Starting from the least offset that fits, a
+  // later list seldom has to move back over an earlier one: only when the clocks drift.
+  const auto built = sent.sent + std::min(clock_span(outcome.build_wait_ns()), answered - sent.sent);
+  const auto least = std::max(sent.sent - runs.front().begin, built - runs.back().begin);
+  clock_offset_ = std::min(std::max(clock_offset_.value_or(least), least), answered - runs.back().end);
   for (Run& run : runs) {
     const auto time = run.end - run.begin;
     run.begin = std::clamp(run.begin + *clock_offset_, sent.sent, answered - time);
@@ -136,9 +138,11 @@ void SessionTrace::draw_run(const Run& run) {
   }
   summary_.dispatches += dispatches;
   summary_.device.add(name, std::max<std::uint64_t>(dispatches, 1), time);
-  if (launches.empty()) return draw(device_, "device", name, run.begin, run.end);
+  // Its place is an estimate, but its length is not.
+  const auto end = std::max(run.begin, device_.free_from) + time;
+  if (launches.empty()) return draw(device_, "device", name, run.begin, end);
   const auto grid = fmt::format("{}", fmt::join(run.command->dispatch().global(), ","));
-  draw(device_, "kernel", name, run.begin, run.end,
+  draw(device_, "kernel", name, run.begin, end,
        {{"dispatches", dispatches}, {"global", grid}, {"checked because", why_checked}});
 }
 

@@ -191,6 +191,16 @@ def test_run(desk):
     )
 
 
+@pytest.mark.parametrize("file", ["x.npy", "out.npy"])
+def test_a_trace_does_not_replace_a_file_of_the_job(desk, file):
+    x = np.ones(4, np.float32)
+    np.save(desk / "x.npy", x)
+    words = ["run", "saxpy", "--global", 4, "x=x.npy", "y=x.npy", "a=0", "--out", "out=out.npy", "--trace", file]
+    said = desk.clpool(*words, status=1).stderr
+    assert "holds something else" in said
+    np.testing.assert_array_equal(desk.load(file), x)
+
+
 def test_a_failed_run_shows_its_error(desk):
     x = np.ones(4, np.float32)
     said = desk.refused("saxpy", 5, "out", "--trace", "trace.json", x=x, y=x, a=1)

@@ -67,7 +67,8 @@ class Camera:
     def take(self) -> Any:
         picture = self._pictures.pop(0)
         self._pictures.append(picture)
-        samples = picture.reshape(-1)[::1021]
+        # Over 32 samples in each page of 4 KiB, so that no page comes twice.
+        samples = picture.reshape(-1)[:: 127 // picture.itemsize]
         samples ^= self._rng.integers(0, 2, samples.size, picture.dtype)
         return picture
 

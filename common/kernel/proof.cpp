@@ -19,11 +19,17 @@ constexpr std::uint32_t checks_per_word = 64;
 
 std::uint64_t bit_of_check(std::uint32_t check) { return std::uint64_t{1} << check % checks_per_word; }
 
-bool stays_inside(Evaluator& evaluator, const Evaluator::Step& access, std::span<const BoundArgument> arguments) {
-  if (access.has_parameter() && access.parameter() >= arguments.size()) return false;
+bool stays_inside(Evaluator& evaluator, const Evaluator::Step& access, const wire::Kernel& kernel,
+                  std::span<const BoundArgument> arguments) {
+  if (access.has_parameter() && access.parameter() >= std::min<std::size_t>(arguments.size(), kernel.parameters_size()))
+    return false;
   const auto object =
       access.has_parameter() ? arguments[access.parameter()] : BoundArgument{.length = access.array_size()};
   if (!evaluator.in_bounds(access, object.offset, object.length)) return false;
+  // The executor may copy a constant range to the start of another buffer.
+  const bool may_move = object.offset != 0 &&
+                        kernel.parameters(static_cast<int>(access.parameter())).space() == wire::Parameter::CONSTANT;
+  if (may_move && !evaluator.in_bounds(access, 0, object.length)) return false;
   if (!object.resident) return true;
   const footprint::Interval starts{object.resident->begin, footprint::Wide{object.resident->end} - access.size()};
   return evaluator.constraints().within(evaluator.offset(access), starts);
@@ -48,7 +54,7 @@ bool for_each_doubt(const wire::Kernel& kernel, const GridShape& grid, const Gri
   Evaluator& evaluator = Evaluator::of_this_thread();
   if (!evaluator.start(kernel.footprint(), grid, piece, arguments)) return false;
   while (const auto* access = evaluator.next_access())
-    if (!stays_inside(evaluator, *access, arguments)) use(*access);
+    if (!stays_inside(evaluator, *access, kernel, arguments)) use(*access);
   return true;
 }
 

@@ -36,23 +36,28 @@ void Reuse::upload(ChunkSender& sender, std::uint64_t number, std::span<const st
   if ((chunk.flags & ChunkHeader::remember) != 0) add_recent(pages);
 }
 
-bool Reuse::try_download(ChunkReceiver& receiver, const ChunkHeader& header, std::span<std::byte> into) const {
-  if (header.content == ChunkHeader::named) return receiver.receive_named(into, [](auto) { return true; });
-  if (header.content == ChunkHeader::question) {
-    // The memory may hold anything of the program's, so the worker hears only of pages that it has seen.
-    receiver.answer_question(only_recent(page_fingerprints(into)));
-    return false;
-  }
-  receiver.receive_whole(header, into);
-  return true;
-}
-
 void Reuse::download(ChunkReceiver& receiver, ChunkHeader header, std::span<std::byte> into) {
-  for (const std::uint64_t number = header.number; !try_download(receiver, header, into);) {
+  const auto next_header = [&, number = header.number] {
     header = receiver.receive_header();
     if (header.number != number || header.length != into.size())
       fail(ErrorKind::protocol, "the worker left a chunk unfinished");
+  };
+  bool done = false;
+  if (header.content == ChunkHeader::question) {
+    // The memory may hold anything of the program's, so the worker hears only of pages that it has seen. It may leave
+    // out no others, or the verdict on its digest would confirm a guess at them.
+    const auto offered = only_recent(page_fingerprints(into));
+    receiver.answer_question(offered);
+    next_header();
+    if (header.content == ChunkHeader::named) {
+      const auto was_offered = [](Fingerprint name, Fingerprint offer) {
+        return name == unnamed_page || name == offer;
+      };
+      done = receiver.receive_named(into, [&](auto names) { return std::ranges::equal(names, offered, was_offered); });
+      if (!done) next_header();
+    }
   }
+  if (!done) receiver.receive_whole(header, into);
   if ((header.flags & ChunkHeader::remember) != 0) add_recent(page_fingerprints(into));
 }
 

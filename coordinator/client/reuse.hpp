@@ -24,7 +24,6 @@ class Reuse {
   bool is_cached(Fingerprint chunk) const;
   void add_recent(std::span<const Fingerprint> pages);
   std::vector<Fingerprint> only_recent(std::vector<Fingerprint> pages) const;
-  bool try_download(ChunkReceiver& receiver, const ChunkHeader& header, std::span<std::byte> into) const;
 
   const LinkGauge& gauge_;
   mutable std::mutex mutex_;

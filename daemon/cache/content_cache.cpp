@@ -102,7 +102,9 @@ void ContentCache::keep_chunk(const std::string& peer, Fingerprint chunk, std::s
   Unsaved unsaved{peer, chunk_name(chunk), bytes.size(), nullptr, Clock::now()};
   if (bytes.size() > limit() || may_have(peer, unsaved.fingerprint)) return;
   std::unique_lock lock(mutex_);
-  if (unsaved_chunk_bytes_ + bytes.size() > max_unsaved_chunk_bytes || unsaved_.size() >= max_unsaved_per_peer) return;
+  if (unsaved_chunk_bytes_ + bytes.size() > max_unsaved_chunk_bytes ||
+      std::cmp_greater_equal(std::ranges::count(unsaved_, peer, &Unsaved::peer), max_unsaved_per_peer))
+    return;
   unsaved.wanted = slow_link && unsaved_chunk_bytes_ > max_unsaved_chunk_bytes / 2;
   lock.unlock();
   unsaved.chunk = std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());

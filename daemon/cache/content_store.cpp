@@ -76,7 +76,9 @@ void ContentStore::remove(const std::string& file) {
 
 void ContentStore::evict_one() {
   std::map<std::string_view, std::uint64_t> held;
-  for (const auto& [file, entry] : entries_) held[peer_of(file)] += entry.bytes;
+  // Entries are limited too, so a tiny one counts as its share of the bytes.
+  for (const auto& [file, entry] : entries_)
+    held[peer_of(file)] += std::max<std::uint64_t>(entry.bytes, limit_ / max_cache_entries);
   const auto first_out = std::ranges::min_element(
       entries_, {}, [&](const auto& entry) { return std::pair(~held[peer_of(entry.first)], entry.second.used); });
   remove(std::string(first_out->first));

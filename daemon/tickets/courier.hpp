@@ -31,8 +31,10 @@ class Link {
   bool receive(auto take) {
     if (!stream_.receive()) return false;
     heard_ = Clock::now();
-    while (const auto frame = stream_.next())
-      take(thread_scratch().parse<Message>(frame->message), stream_.unpacked(*frame));
+    while (const auto frame = stream_.next()) {
+      if (frame->packed) fail(ErrorKind::protocol, "a frame between workers is packed");
+      take(thread_scratch().parse<Message>(frame->message), frame->payload);
+    }
     return true;
   }
   void add(const google::protobuf::MessageLite& message, std::span<const std::byte> payload = {});

@@ -97,3 +97,16 @@ TEST_CASE_METHOD(Rig, "after a small blocking write, its memory is free and all 
   CHECK(seen == 11);
   CHECK(read(other) == Ints{6});
 }
+
+TEST_CASE_METHOD(Rig, "no queue overtakes a small blocking write that had to move its buffer") {
+  const bool on_other_device = GENERATE(false, true);
+  cl_command_queue second = on_other_device ? other_queue : new_queue(0);
+  cl_mem data = buffer({1, 2});
+  add(queue, data, 10);
+  add(second, buffer({0}), 1);
+  OK(clFinish(queue));
+  OK(clFinish(second));
+  const int value = 5;
+  OK(clEnqueueWriteBuffer(second, data, CL_TRUE, 0, sizeof value, &value, NO_EVENTS));
+  CHECK(read(data) == Ints{5, 12});
+}

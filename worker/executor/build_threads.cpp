@@ -4,14 +4,23 @@
 
 namespace clpool {
 
-void BuildThreads::start(std::move_only_function<void()> build) {
-  // A compiler can take a gigabyte.
-  static const std::size_t most_threads = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+BuildThreads::BuildThreads(const wire::Device& device) {
+  // Not every driver survives two builds at once: Oclgrind crashes. And a compiler can take a gigabyte.
+  if (device.platform() == "NVIDIA CUDA" || device.platform() == "Portable Computing Language")
+    most_threads_ = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+}
+
+void BuildThreads::start(Task build) {
   const std::lock_guard lock(mutex_);
   waiting_.push_back(std::move(build));
-  if (++unfinished_ > threads_.size() && threads_.size() < most_threads)
+  if (++unfinished_ > threads_.size() && threads_.size() < most_threads_)
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   bell_.notify_one();
+}
+
+void BuildThreads::drop_waiting() {
+  const std::lock_guard lock(mutex_);
+  for (; !waiting_.empty(); waiting_.pop_front(), --unfinished_) waiting_.front()(true);
 }
 
 void BuildThreads::work(const std::stop_token& stop) {
@@ -20,7 +29,7 @@ void BuildThreads::work(const std::stop_token& stop) {
     auto build = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    build();
+    build(false);
     build = nullptr;
     lock.lock();
     --unfinished_;

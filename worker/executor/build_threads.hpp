@@ -7,19 +7,28 @@
 #include <thread>
 #include <vector>
 
+#include "proto/device.pb.h"
+
 namespace clpool {
 
 /// Runs the driver's builds side by side, in the order in which they were asked for.
 class BuildThreads {
  public:
-  void start(std::move_only_function<void()> build);
+  using Task = std::move_only_function<void(bool dropped)>;
+
+  explicit BuildThreads(const wire::Device& device);
+
+  void start(Task build);
+  /// Tells those that have not begun that they never will.
+  void drop_waiting();
 
  private:
   void work(const std::stop_token& stop);
 
+  std::size_t most_threads_ = 1;
   std::mutex mutex_;
   std::condition_variable_any bell_;
-  std::deque<std::move_only_function<void()>> waiting_;
+  std::deque<Task> waiting_;
   std::size_t unfinished_ = 0;
   std::vector<std::jthread> threads_;
 };

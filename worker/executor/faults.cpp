@@ -50,9 +50,8 @@ std::uint64_t dispatch_tag(std::uint32_t command, std::optional<std::uint32_t> r
 }
 
 Faults::Record Faults::record_for(const Loan& wanted) {
-  // Only the newest are of the list in hand.
-  for (std::size_t i = lent_.size(); i > 0 && lent_[i - 1].outcome == wanted.outcome; --i)
-    if (lent_[i - 1] == wanted) return {ring_.memory(), first_lent_ + static_cast<std::uint32_t>(i) - 1};
+  if (const auto found = std::ranges::find(lent_, wanted); found != lent_.end())
+    return {ring_.memory(), first_lent_ + static_cast<std::uint32_t>(found - lent_.begin())};
 
   const std::uint64_t size = FaultRecord::spare_offset + wanted.program->compiled().spare_bytes();
   if (lent_.size() == max_loans || first_lent_ + lent_.size() == FaultRecord::per_buffer || ring_.size < size)

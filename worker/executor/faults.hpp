@@ -10,7 +10,7 @@
 namespace clpool {
 
 /// Collects the out-of-bounds accesses that checked kernels record. The records form a ring in one buffer, so that one
-/// read brings those of many kernels and lists.
+/// read brings those of all of a list's kernels.
 class Faults {
  public:
   /// One record, lent to the dispatches of one kernel in one list.

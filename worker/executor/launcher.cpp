@@ -129,11 +129,14 @@ void Launcher::foresee(const wire::Dispatch& dispatch) {
 
 void Launcher::await_build(Build& build, wire::Outcome& outcome, const std::function<void()>& meanwhile) {
   using namespace std::chrono_literals;
-  const auto began = Clock::now();
-  // Nothing is retired while the driver builds.
-  timeline_.drain();
-  while (build.future.wait_for(2ms) != std::future_status::ready) meanwhile();
-  outcome.set_build_wait_ns(outcome.build_wait_ns() + static_cast<std::uint64_t>((Clock::now() - began) / 1ns));
+  if (build.future.wait_for(0ms) != std::future_status::ready) {
+    const auto began = Clock::now();
+    meanwhile();
+    // Nothing is retired while the driver builds.
+    timeline_.drain();
+    while (build.future.wait_for(2ms) != std::future_status::ready) meanwhile();
+    outcome.set_build_wait_ns(outcome.build_wait_ns() + static_cast<std::uint64_t>((Clock::now() - began) / 1ns));
+  }
   try {
     build.kernel = build.future.get();
   } catch (const Error&) {
@@ -286,9 +289,8 @@ void Launcher::launch(const wire::Dispatch& dispatch, const DispatchPlace& place
   Build& build = *shared_build;
   const bool open_ended = description.may_loop() || volume(grid.size) > max_brief_items;
   const std::shared_ptr<bool>& brief = program->state(dispatch.kernel()).brief;
-  if (build.kernel() == nullptr || (open_ended && !*brief)) {
-    meanwhile();
-    if (build.kernel() == nullptr) await_build(build, outcome, meanwhile);
+  if (build.kernel() == nullptr) {
+    await_build(build, outcome, meanwhile);
     bind_arguments(dispatch, bound_);
   }
   Faults::Record fault;

@@ -34,7 +34,7 @@ class Launcher {
 
   /// Starts the build that the dispatch needs, if it has not been started.
   void foresee(const wire::Dispatch& dispatch);
-  /// Calls `meanwhile` before a dispatch that may take long, and now and then while it waits for a build.
+  /// Calls `meanwhile` now and then while it waits for a build.
   void launch(const wire::Dispatch& dispatch, const DispatchPlace& place, wire::Outcome& outcome,
               const std::function<void()>& meanwhile);
   /// Whether a kernel that prints has been launched since the last call.

@@ -104,7 +104,7 @@ std::shared_ptr<Build> BuiltProgram::build(std::uint32_t kernel, Variant variant
   std::erase_if(builds, [](const auto& build) { return build->failed.load(); });
   for (const auto& build : builds)
     if (build->variant.serves(variant) && build->variant.proof == variant.proof) return build;
-  if (builds.size() >= max_builds_per_kernel) {
+  if (builds.size() >= max_builds_per_kernel && !variant.proof.all) {
     for (const auto& build : builds)
       if (build->variant.serves(variant)) return build;
     variant.proof = {};
@@ -113,14 +113,15 @@ std::shared_ptr<Build> BuiltProgram::build(std::uint32_t kernel, Variant variant
   std::promise<cl::Kernel> promise;
   build->future = promise.get_future();
   threads_.start([context = context_, device = device_, compiled = compiled_, kernel, build,
-                  promise = std::move(promise)] mutable {
+                  promise = std::move(promise)](bool dropped) mutable {
     try {
+      if (dropped) fail(ErrorKind::cancelled, "the kernel's build was dropped, as its session has ended");
       promise.set_value(build_kernel(context, device, *compiled, kernel, build->variant));
     } catch (...) {
       build->failed = true;
       promise.set_exception(std::current_exception());
     }
-    trim_driver_cache();
+    if (!dropped) trim_driver_cache();
   });
   return build;
 }
@@ -159,6 +160,7 @@ void Programs::forget(std::uint64_t id) {
 }
 
 void Programs::forget_all() {
+  threads_.drop_waiting();
   const std::lock_guard lock(mutex_);
   open_.clear();
 }

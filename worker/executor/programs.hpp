@@ -74,7 +74,7 @@ class BuiltProgram {
 class Programs {
  public:
   Programs(cl::Context context, cl::Device device, const wire::Device& description)
-      : context_(std::move(context)), device_(std::move(device)), description_(description) {}
+      : context_(std::move(context)), device_(std::move(device)), description_(description), threads_(description) {}
 
   wire::OpenedProgram load(const wire::LoadProgram& request);
   /// Null once it is forgotten.

@@ -8,16 +8,6 @@
 #include "worker/executor/printed.hpp"
 
 namespace clpool {
-namespace {
-
-constexpr std::size_t max_unconcluded = 16;
-
-bool stays_on_device(const wire::Command& command) {
-  return command.has_dispatch() || command.has_create() || command.has_release() || command.has_barrier() ||
-         command.has_copy() || command.has_fill() || command.has_update();
-}
-
-}  // namespace
 
 Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea& area, Programs& programs)
     : area_(area),
@@ -34,11 +24,7 @@ Runner::Runner(const FoundDevice& device, const cl::Context& context, SharedArea
 void Runner::run() {
   for (std::uint64_t list = 0;; ++list) {
     // A list that is kept out of the device's queue can still be cancelled at no cost.
-    const auto can_start = [&] { return area_.submitted > list && !timeline_.may_take_long(); };
-    // The read is a pause in the device's work. So it waits for more lists, but not until the device runs dry.
-    if (unconcluded_ > 0) timeline_.wait_until([&] { return can_start() || !timeline_.has_backlog(); });
-    if (!can_start()) conclude_lists();
-    timeline_.wait_until(can_start);
+    timeline_.wait_until([&] { return area_.submitted > list && !timeline_.may_take_long(); });
     place_.list = list;
     area_.started = list + 1;
     take_list(area_.slot(list));
@@ -56,8 +42,6 @@ void Runner::take_list(ListSlot& slot) {
   transfers_.begin_list(slot);
   parcels_.begin_list(slot);
   dispatches_ = 0;
-  bool awaited = true;
-  if (slot.action != ListSlot::run) conclude_lists();
   if (slot.action == ListSlot::reset) reset_session();
   if (slot.action == ListSlot::run) {
     if (slot.early) {
@@ -65,9 +49,6 @@ void Runner::take_list(ListSlot& slot) {
                   area_.staging.lists.data() + slot.payload_offset());
     }
     const wire::CommandList& list = parse_list(slot, scratch_);
-    awaited = list.result_bytes() > 0 || list.download_chunks() > 0;
-    // Whatever can wait for the network must not keep the lists before it from ending.
-    if (!std::ranges::all_of(list.commands(), stays_on_device)) conclude_lists();
     try {
       run_list(list, slot);
     } catch (const Error& error) {
@@ -76,21 +57,15 @@ void Runner::take_list(ListSlot& slot) {
     }
   }
   timeline_.time_into(nullptr);
+  if (faults_.any_lent() && area_.submitted == place_.list + 1) timeline_.expect_mark();
+  faults_.collect();
   transfers_.end_list();
   parcels_.end_list();
   if (launcher_.may_have_printed()) {
     timeline_.finish();
     outcome.set_printed(take_printed());
   }
-  ++unconcluded_;
-  if (awaited || !faults_.any_lent() || unconcluded_ == max_unconcluded) conclude_lists();
-}
-
-void Runner::conclude_lists() {
-  if (unconcluded_ == 0) return;
-  if (faults_.any_lent() && area_.submitted == area_.started) timeline_.expect_mark();
-  faults_.collect();
-  for (; unconcluded_ > 0; --unconcluded_) timeline_.then([this] { complete_oldest(); });
+  timeline_.then([this] { complete_oldest(); });
 }
 
 void Runner::foresee(const Commands& commands) {
@@ -256,7 +231,7 @@ void Runner::execute(const wire::Dispatch& dispatch) {
   stop_if_cancelled();
   const auto compiling = area_.progress.while_compiling();
   launcher_.launch(dispatch, place_, unfinished_.back().outcome, [this] {
-    conclude_lists();
+    stop_if_cancelled();
     look_ahead();
   });
   timeline_.then([this, done = ++dispatches_] { area_.dispatches_done.store(done, std::memory_order_relaxed); });

@@ -35,8 +35,6 @@ class Runner {
   /// Starts the builds that the waiting dispatches need, in the list in hand and in those behind it.
   void look_ahead();
   void foresee(const Commands& commands);
-  /// Has the lists that are issued complete, once their fault records are read.
-  void conclude_lists();
   void stop_if_cancelled() const;
   void let_go(const wire::CommandList& list);
   void complete_oldest();
@@ -95,7 +93,6 @@ class Runner {
   MessageScratch scratch_;
   MessageScratch scratch_ahead_;
   std::uint64_t lists_foreseen_ = 0;
-  std::size_t unconcluded_ = 0;  ///< Lists that are issued, and wait to share a read of fault records with the next.
   std::unordered_map<std::uint64_t, wire::RecordList> recordings_;
   std::deque<Unfinished> unfinished_;
   std::uint64_t last_acknowledgement_ = 0;  ///< A list.

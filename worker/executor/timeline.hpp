@@ -53,8 +53,6 @@ class Timeline {
   void mark_open_ended(std::shared_ptr<bool> brief);
   /// Whether the device has work that is not known to be brief.
   bool may_take_long() const { return long_marks_ > 0; }
-  /// Whether the device has more to do after the commands that it is on.
-  bool has_backlog() const { return marks_.size() > 1; }
   /// Waits until it has only a few such dispatches, as what the driver has been given cannot be taken back.
   void await_short_backlog() {
     if (long_marks_ >= max_long_marks) wait_until([&] { return long_marks_ < max_long_marks; });

@@ -44,7 +44,7 @@ class Executor {
   /// and so of no use to another session.
   bool end_session();
 
-  /// Has the driver build the program. For one thread at a time, which need not be the session's.
+  /// Opens the program, and builds `kernel` if one is named. For one thread at a time, which need not be the session's.
   wire::OpenedProgram load(std::uint64_t id, const AllowedProgram& program, const std::string& kernel = "");
 
   // The caller keeps the lists without an outcome within the window of common/transport/flow.hpp.

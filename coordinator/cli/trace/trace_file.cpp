@@ -1,6 +1,7 @@
 #include "coordinator/cli/trace/trace_file.hpp"
 
 #include <algorithm>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "common/base/fail.hpp"
@@ -12,16 +13,29 @@ namespace {
 constexpr std::uint64_t max_trace_bytes = 400U << 20U;
 constexpr std::size_t trace_block_bytes = 1U << 20U;
 constexpr std::size_t max_trace_text = 2000;
+constexpr std::string_view trace_opening = R"({"displayTimeUnit":"ns","traceEvents":[)";
+
+/// The name may be that of one of the job's own inputs or outputs.
+void require_replaceable(const std::filesystem::path& path) {
+  std::string start(trace_opening.size(), '\0');
+  std::ifstream old(path, std::ios::binary);
+  old.read(start.data(), std::ssize(start));
+  if (old.gcount() == 0 || start == trace_opening) return;
+  fail(ErrorKind::io, "cannot write a trace over {}, which holds something else; name another file",
+       printable(path.string()));
+}
 
 }  // namespace
 
 void TraceFile::require_writable(const std::filesystem::path& path) {
   if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path))
     fail(ErrorKind::io, "cannot write a trace to {}, which is not a plain file", printable(path.string()));
+  require_replaceable(path);
   const AtomicFile never_committed(path);
 }
 
-TraceFile::TraceFile(const std::filesystem::path& path, Clock::time_point start) : file_(path), start_(start) {}
+TraceFile::TraceFile(const std::filesystem::path& path, Clock::time_point start)
+    : path_(path), file_(path), start_(start), unwritten_(trace_opening) {}
 
 bool TraceFile::is_full() const { return written_ >= max_trace_bytes; }
 
@@ -100,6 +114,7 @@ void TraceFile::counters(std::uint64_t group, std::string_view name, Clock::time
 
 void TraceFile::commit() {
   file_.write(unwritten_ + "\n]}\n");
+  require_replaceable(path_);
   file_.commit();
 }
 

@@ -43,9 +43,10 @@ class TraceFile {
   void add_text(std::string_view text);
   void end_event(Details details);
 
+  std::filesystem::path path_;
   AtomicFile file_;
   Clock::time_point start_;
-  std::string unwritten_ = R"({"displayTimeUnit":"ns","traceEvents":[)";
+  std::string unwritten_;
   std::string_view separator_ = "\n";
   std::uint64_t written_ = 0;
   std::uint64_t last_id_ = 1U << 22U;  ///< Linux's own ids end here.

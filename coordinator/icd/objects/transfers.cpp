@@ -176,14 +176,13 @@ void enqueue_download(CommandQueue& queue, Command command, Memory& memory, cons
 void enqueue_upload(CommandQueue& queue, Command command, Memory& memory, const ImageRegion& region,
                     const HostBlock& host) {
   command.weight = volume(host.region);
-  // Programs write parameters like this between their launches, and each would cost a round trip.
-  if (queue.may_return_early(command)) {
+  // Programs write parameters like this before their launches, and each would cost a round trip.
+  if (!command.returns_early && queue.may_return_early(command)) {
     memory.require_within(region);
     const auto copy = host.packed_copy();
-    command.blocking = false;
+    command.returns_early = true;
     command.kept = copy;
-    enqueue_upload(queue, command, memory, region, {copy.get(), host.region, pitches_for(host.region, 0, 0)});
-    return queue.presume_ended();
+    return enqueue_upload(queue, command, memory, region, {copy.get(), host.region, pitches_for(host.region, 0, 0)});
   }
   std::array uses{Use::writing(memory, command.weight)};
   command.uses = uses;

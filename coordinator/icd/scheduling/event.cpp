@@ -58,7 +58,6 @@ void add_event_callback(cl_event handle, cl_int at, void(CL_CALLBACK* function)(
 
 /// For a program that polls.
 cl_int fresh_status(const EventObject& event) {
-  if (event.batch && event.batch->presumed_ended) return event.wait();
   if (event.batch) event.batch->stream->poll(*event.batch);
   return event.status();
 }

@@ -60,6 +60,7 @@ void CommandQueue::note_issued(const Command& command, EventObject* event) {
   Batch& batch = *last_batch_;
   const std::uint32_t index = stream.list().size() - 1;
   batch.timed |= profiles();
+  batch.may_be_awaited |= !command.returns_early;
   if (kernel != nullptr && (batch.launches.empty() || batch.launches.back().kernel.state() != kernel->state()))
     batch.launches.push_back({index, *kernel});
   if (command.kept) batch.kept.push_back(command.kept);
@@ -81,7 +82,7 @@ void CommandQueue::conclude(const Command& command, cl_ulong queued) {
   const auto event = command.events.made != nullptr ? new_event(command.type, queued) : nullptr;
   Stream& stream = *command.stream;
   note_issued(command, event.get());
-  if (command.blocking) {
+  if (command.blocking && !command.returns_early) {
     const auto self = shared_from_this();
     const auto batch = last_batch_;
     stream.wait(batch);
@@ -91,7 +92,6 @@ void CommandQueue::conclude(const Command& command, cl_ulong queued) {
     stream.submit();
   } else {
     stream.add_weight(command.weight);
-    if (command.kernel != nullptr) stream.keep_device_busy();
   }
   if (event) *command.events.made = event->hand_out();
 }
@@ -212,7 +212,7 @@ bool CommandQueue::may_return_early(const Command& write) const {
   constexpr std::uint64_t most_copied_bytes = 64U << 10U;
   return write.blocking && write.weight > 0 && write.weight <= most_copied_bytes && write.events.count == 0 &&
          write.events.made == nullptr && per_process<HoldingQueues>().empty() &&
-         std::ranges::none_of(context->all_streams(), [](const auto& stream) { return stream->has_transfers(); });
+         std::ranges::none_of(context->all_streams(), [](const auto& stream) { return stream->may_be_awaited(); });
 }
 
 void CommandQueue::flush() const {

@@ -50,6 +50,7 @@ struct Command {
   HostSpan transfer;                 ///< The program's memory that it reads or writes.
   std::shared_ptr<const void> kept;  ///< What must live until it ends, beside its `uses`.
   Stream* stream = nullptr;          ///< Once it is placed.
+  bool returns_early = false;        ///< A blocking write that is not waited for, unless it is held.
 };
 
 /// Issues each command to its stream at once if it can: the stream's order then covers the queue's, and any wait for an
@@ -77,10 +78,8 @@ class CommandQueue : public Object<CommandQueue, _cl_command_queue, CL_INVALID_C
   /// For a command that gives the device nothing to do.
   void enqueue(const Command& command);
 
-  /// Whether the program could not tell if this blocking write returned once its bytes were copied.
+  /// Whether this blocking write may return once its bytes are copied: it is small, and has nothing else to wait for.
   bool may_return_early(const Command& write) const;
-  /// After such a write.
-  void presume_ended() const { stream_->presume_ended(); }
 
   void flush() const;
   void finish();

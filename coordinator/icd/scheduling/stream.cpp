@@ -10,8 +10,6 @@ namespace {
 
 constexpr std::uint32_t full_batch_commands = 64;
 constexpr std::uint64_t full_batch_weight = 256U << 10U;
-/// Several times what it costs to send a batch.
-constexpr std::chrono::microseconds slow_pace{40};
 /// A stream in steady use stays with the driver's thread, so that a command need not wake it.
 constexpr int looks_before_rest = 8;
 
@@ -49,10 +47,6 @@ void Stream::add_weight(std::uint64_t weight) {
   if (weight_ >= full_batch_weight || list_.size() >= full_batch_commands) submit();
 }
 
-void Stream::keep_device_busy() {
-  if (std::chrono::steady_clock::now() - last_exchange_ > slow_pace) submit();
-}
-
 void Stream::submit() {
   if (!open_) return;
   if (open_->timed) {
@@ -64,7 +58,6 @@ void Stream::submit() {
   open_->status = CL_SUBMITTED;
   submitted_.push_back(std::move(open_));
   weight_ = 0;
-  last_exchange_ = std::chrono::steady_clock::now();
 }
 
 void Stream::wait(const std::shared_ptr<Batch>& batch) {
@@ -77,8 +70,11 @@ void Stream::wait(const std::shared_ptr<Batch>& batch) {
     future.wait();
   }
   --waiters_;
-  last_exchange_ = std::chrono::steady_clock::now();
   while (!batch->ended()) end_oldest();
+}
+
+bool Stream::may_be_awaited() const {
+  return (open_ && open_->may_be_awaited) || std::ranges::any_of(submitted_, &Batch::may_be_awaited);
 }
 
 void Stream::drain(std::size_t leaving) {
@@ -101,17 +97,6 @@ std::shared_ptr<Batch> Stream::last_transfer(const HostSpan& memory) const {
   if (open_ && has_one(open_)) return open_;
   const auto found = std::find_if(submitted_.rbegin(), submitted_.rend(), has_one);
   return found != submitted_.rend() ? *found : nullptr;
-}
-
-bool Stream::has_transfers() const {
-  const auto has_one = [](const std::shared_ptr<Batch>& batch) { return batch && !batch->transfers.empty(); };
-  return has_one(open_) || std::ranges::any_of(submitted_, has_one);
-}
-
-void Stream::presume_ended() {
-  if (open_) open_->presumed_ended = true;
-  for (auto batch = submitted_.rbegin(); batch != submitted_.rend() && !(*batch)->presumed_ended; ++batch)
-    (*batch)->presumed_ended = true;
 }
 
 void Stream::poll(const Batch& batch) {

@@ -30,7 +30,7 @@ struct Batch {
   std::vector<HostSpan> transfers;                ///< The program's memory that they read or write.
   std::uint64_t released = 0;                     ///< The link's count when it was submitted.
   bool watched = false;
-  bool presumed_ended = false;  ///< By the program, so a look at one of its events has to wait.
+  bool may_be_awaited = false;  ///< It has more than writes that have returned early.
   bool timed = false;
   cl_ulong submitted = 0;
   std::vector<Timing> timings;  ///< On the host's clock.
@@ -52,22 +52,17 @@ class Stream : public std::enable_shared_from_this<Stream> {
   List& list() { return list_; }
   /// Counts bytes moved or items run, and submits once the batch is worth starting on.
   void add_weight(std::uint64_t weight);
-  /// After a launch. Submits if the program takes its time between calls, so that the device works meanwhile.
-  void keep_device_busy();
   void submit();
 
   bool is_busy() const { return open_ || !submitted_.empty(); }
+  /// Whether the program may count on a blocking call to wait for any of its batches.
+  bool may_be_awaited() const;
   /// Waits until at most so many batches have not ended.
   void drain(std::size_t leaving = 0);
   /// False if it still has work after that time.
   bool drain_within(std::chrono::milliseconds time);
   /// The newest batch that has not ended and has a transfer to or from that memory, or null.
   std::shared_ptr<Batch> last_transfer(const HostSpan& memory) const;
-
-  /// Whether a batch that has not ended reads or writes the program's memory.
-  bool has_transfers() const;
-  /// For a blocking command that has returned before it has run.
-  void presume_ended();
 
   /// These submit the batch if it is still open.
   void wait(const std::shared_ptr<Batch>& batch);
@@ -104,7 +99,6 @@ class Stream : public std::enable_shared_from_this<Stream> {
   List list_;
   std::shared_ptr<Batch> open_;
   std::uint64_t weight_ = 0;
-  std::chrono::steady_clock::time_point last_exchange_;  ///< When a batch was last submitted or waited for.
   std::deque<std::shared_ptr<Batch>> submitted_;
 
   int waiters_ = 0;

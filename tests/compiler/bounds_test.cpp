@@ -156,8 +156,10 @@ TEST_CASE("each access is proved by itself, and the others keep their checks") {
   const auto arguments = [](std::uint64_t y_bytes) {
     return std::array{BoundArgument{.buffer = 1, .length = 4}, BoundArgument{.buffer = 2, .length = y_bytes}};
   };
+  wire::Kernel trusted = compiled.kernels(0);
+  trusted.set_always_checked(false);
   const auto why = [&](std::uint64_t group, std::uint64_t y_bytes) {
-    return why_checked(compiled.kernels(0), line_of(group, group), {{}, {group, 1, 1}}, arguments(y_bytes));
+    return why_checked(trusted, line_of(group, group), {{}, {group, 1, 1}}, arguments(y_bytes));
   };
   CHECK(why(4, 8) == "not proved in bounds: x at line 6");
   CHECK(why(5, 4) == "not proved in bounds: an index at line 4, y at line 5, x at line 6");
